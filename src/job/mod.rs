@@ -1,0 +1,3 @@
+mod mapping;
+mod remap;
+mod rules;

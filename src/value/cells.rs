@@ -1,0 +1,112 @@
+//! Reads the values of a column that a [`Builder`](super::Builder) made.
+
+use polars::prelude::Column;
+use polars_arrow::array::{Array, BooleanArray, PrimitiveArray, StructArray, Utf8ViewArray};
+use polars_arrow::bitmap::Bitmap;
+use polars_buffer::Buffer;
+
+use super::views::ViewReader;
+use super::{Kind, Value};
+
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    data: Data<'a>,
+    /// Set only if there is a null.
+    validity: Option<&'a Bitmap>,
+    rows: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Data<'a> {
+    Text(ViewReader<'a>),
+    Int(&'a [i64]),
+    Float(&'a [f64]),
+    Bool(&'a Bitmap),
+    Date(&'a [i32]),
+    Mixed { kinds: &'a [u8], texts: ViewReader<'a>, words: &'a [i64] },
+}
+
+fn cast<T: 'static>(array: &dyn Array) -> Option<&T> {
+    array.as_any().downcast_ref()
+}
+
+impl<'a> Cells<'a> {
+    /// The column must be in one chunk, as a builder, `filter` and `take` leave it.
+    pub fn of(column: &'a Column) -> Self {
+        match column.as_materialized_series().chunks().as_slice() {
+            [array] => Self::of_array(array.as_ref()),
+            _ => unreachable!("a batch's columns are in one chunk"),
+        }
+    }
+
+    pub(super) fn of_array(array: &'a dyn Array) -> Self {
+        let data = Self::data(array).expect("a batch's columns come from a builder");
+        Cells { data, validity: array.validity().filter(|bits| bits.unset_bits() > 0), rows: array.len() }
+    }
+
+    fn data(array: &'a dyn Array) -> Option<Data<'a>> {
+        if let Some(mixed) = cast::<StructArray>(array) {
+            let [kinds, texts, words] = mixed.values() else { return None };
+            return Some(Data::Mixed {
+                kinds: cast::<PrimitiveArray<u8>>(kinds.as_ref())?.values(),
+                texts: ViewReader::new(cast(texts.as_ref())?),
+                words: cast::<PrimitiveArray<i64>>(words.as_ref())?.values(),
+            });
+        }
+        (cast::<Utf8ViewArray>(array).map(|texts| Data::Text(ViewReader::new(texts))))
+            .or_else(|| cast::<PrimitiveArray<i64>>(array).map(|ints| Data::Int(ints.values())))
+            .or_else(|| cast::<PrimitiveArray<f64>>(array).map(|floats| Data::Float(floats.values())))
+            .or_else(|| cast::<PrimitiveArray<i32>>(array).map(|days| Data::Date(days.values())))
+            .or_else(|| cast::<BooleanArray>(array).map(|flags| Data::Bool(flags.values())))
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Value<'a> {
+        if self.validity.is_some_and(|bits| !bits.get_bit(row)) {
+            return Value::Null;
+        }
+        match &self.data {
+            Data::Text(texts) => Value::Text(texts.get(row)),
+            Data::Int(ints) => Value::Int(ints[row]),
+            Data::Float(floats) => Value::Float(floats[row]),
+            Data::Bool(flags) => Value::Bool(flags.get_bit(row)),
+            Data::Date(days) => Value::Date(days[row]),
+            Data::Mixed { kinds, texts, words } => match Kind::from_byte(kinds[row]) {
+                Kind::Missing => Value::Missing,
+                Kind::Null => Value::Null,
+                Kind::Int => Value::Int(words[row]),
+                Kind::Float => Value::Float(f64::from_bits(words[row] as u64)),
+                Kind::Bool => Value::Bool(words[row] != 0),
+                Kind::Date => Value::Date(words[row] as i32),
+                textual => Value::from_text(textual, texts.get(row)),
+            },
+        }
+    }
+
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Value<'a>> {
+        (0..self.rows).map(move |row| self.get(row))
+    }
+
+    /// Calls `visit` with each row and value. Text without nulls, which is all of a CSV file, gets a
+    /// loop of its own, in which the compiler drops what `visit` does for other kinds.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize, Value<'a>)) {
+        match (&self.data, self.validity) {
+            (Data::Text(texts), None) => {
+                (0..self.rows).for_each(|row| visit(row, Value::Text(texts.get(row))))
+            }
+            _ => (0..self.rows).for_each(|row| visit(row, self.get(row))),
+        }
+    }
+
+    pub(super) fn largest_buffer(&self) -> Buffer<u8> {
+        match &self.data {
+            Data::Text(texts) | Data::Mixed { texts, .. } => texts.largest_buffer(),
+            _ => Buffer::default(),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Values to and from JSON text, which is also how lists and objects are kept.
+
+use jiter::{Jiter, JiterError, Peek};
+
+use super::{TextOut, Value};
+use crate::limits;
+
+/// Why JSON text could not be read.
+#[derive(Debug)]
+pub enum JsonError {
+    Syntax(JiterError),
+    TooDeep,
+}
+
+impl From<JiterError> for JsonError {
+    fn from(error: JiterError) -> Self {
+        JsonError::Syntax(error)
+    }
+}
+
+/// Appends a value as JSON. Dates, times and floats that JSON lacks, such as NaN, become text.
+#[inline(always)]
+pub fn write_value(value: Value, out: &mut impl TextOut) {
+    match value {
+        Value::Text(text) => write_string(text, out),
+        Value::Missing | Value::Null => out.put("null"),
+        Value::Date(_) | Value::Time(_) | Value::Timestamp(_) => write_quoted(value, out),
+        Value::Float(float) if !float.is_finite() => write_quoted(value, out),
+        _ => value.write_text(out),
+    }
+}
+
+#[inline]
+fn write_quoted(value: Value, out: &mut impl TextOut) {
+    out.put_ascii([b'"']);
+    value.write_text(out);
+    out.put_ascii([b'"']);
+}
+
+#[inline(always)]
+pub fn write_string(text: &str, out: &mut impl TextOut) {
+    out.put_ascii([b'"']);
+    if super::scan::any(text.as_bytes(), needs_escape) {
+        write_escaped(text, out);
+    } else {
+        out.put(text);
+    }
+    out.put_ascii([b'"']);
+}
+
+#[inline(always)]
+fn needs_escape(bytes: super::scan::Lanes) -> super::scan::Lanes {
+    use super::scan::{below, equal};
+    equal(bytes, b'"') | equal(bytes, b'\\') | below(bytes, 0x20)
+}
+
+fn write_escaped(mut text: &str, out: &mut impl TextOut) {
+    while let Some(at) = super::scan::find(text.as_bytes(), needs_escape) {
+        out.put(&text[..at]);
+        match text.as_bytes()[at] {
+            byte @ (b'"' | b'\\') => out.put_ascii([b'\\', byte]),
+            b'\n' => out.put("\\n"),
+            b'\r' => out.put("\\r"),
+            b'\t' => out.put("\\t"),
+            control => out.put(&format!("\\u{control:04x}")),
+        }
+        text = &text[at + 1..];
+    }
+    out.put(text);
+}
+
+/// Reads the value at which `parser` stands in `text`, and hands it to `take`.
+/// `depth` counts the lists and objects around it. Nested values are made compact, in `scratch` if need be.
+#[inline(always)]
+pub fn read_value<R>(
+    parser: &mut Jiter,
+    peek: Peek,
+    text: &str,
+    depth: usize,
+    scratch: &mut String,
+    take: impl FnOnce(Value) -> R,
+) -> Result<R, JsonError> {
+    let start = parser.current_index();
+    let value = match peek {
+        Peek::String => Value::Text(parser.known_str()?),
+        Peek::Null => parser.known_null().map(|()| Value::Null)?,
+        Peek::True | Peek::False => Value::Bool(parser.known_bool(peek)?),
+        Peek::Array | Peek::Object => {
+            let nested = read_nested(parser, peek, text, depth, scratch)?;
+            if peek == Peek::Array { Value::List(nested) } else { Value::Object(nested) }
+        }
+        _ => {
+            let length = parser.known_number_bytes(peek)?.len();
+            Value::Number(&text[start..start + length])
+        }
+    };
+    Ok(take(value))
+}
+
+fn read_nested<'a>(
+    parser: &mut Jiter,
+    peek: Peek,
+    text: &'a str,
+    depth: usize,
+    scratch: &'a mut String,
+) -> Result<&'a str, JsonError> {
+    use super::scan::{any, below, equal};
+    let (start, mut ahead) = (parser.current_index(), parser.clone());
+    if ahead.known_skip(peek).is_ok() {
+        let written = &text[start..ahead.current_index()];
+        let shallow = written.len() <= 2 * (limits::NESTING - depth.min(limits::NESTING));
+        if shallow && !any(written.as_bytes(), |bytes| below(bytes, 0x21) | equal(bytes, b'\\')) {
+            *parser = ahead;
+            return Ok(written);
+        }
+    }
+    scratch.clear();
+    copy_compact(parser, peek, text, depth, scratch)?;
+    Ok(scratch)
+}
+
+fn copy_compact(
+    parser: &mut Jiter,
+    peek: Peek,
+    text: &str,
+    depth: usize,
+    out: &mut String,
+) -> Result<(), JsonError> {
+    match peek {
+        Peek::Array | Peek::Object if depth >= limits::NESTING => return Err(JsonError::TooDeep),
+        Peek::Array => {
+            out.push('[');
+            let mut item = parser.known_array()?;
+            while let Some(peek) = item {
+                copy_compact(parser, peek, text, depth + 1, out)?;
+                item = parser.array_step()?;
+                out.push_str(if item.is_some() { "," } else { "" });
+            }
+            out.push(']');
+        }
+        Peek::Object => {
+            out.push('{');
+            let mut key = parser.known_object()?;
+            while let Some(name) = key {
+                write_string(name, out);
+                out.push(':');
+                let peek = parser.peek()?;
+                copy_compact(parser, peek, text, depth + 1, out)?;
+                key = parser.next_key()?;
+                out.push_str(if key.is_some() { "," } else { "" });
+            }
+            out.push('}');
+        }
+        _ => read_value(parser, peek, text, depth, &mut String::new(), |value| write_value(value, out))?,
+    }
+    Ok(())
+}
+
+/// Hands over the value that `json`, any JSON text, spells.
+pub fn parse<R>(json: &str, take: impl FnOnce(Value) -> R) -> Result<R, JsonError> {
+    let mut parser = Jiter::new(json.as_bytes());
+    let peek = parser.peek()?;
+    let taken = read_value(&mut parser, peek, json, 0, &mut String::new(), take)?;
+    parser.finish()?;
+    Ok(taken)
+}
+
+/// Reads one value out of text that is compact and valid already.
+#[inline(always)]
+fn read_kept(parser: &mut Jiter, peek: Peek, json: &str, take: impl FnOnce(Value)) -> Option<()> {
+    if peek != Peek::Array && peek != Peek::Object {
+        return read_value(parser, peek, json, 0, &mut String::new(), take).ok();
+    }
+    let start = parser.current_index();
+    parser.known_skip(peek).ok()?;
+    let nested = &json[start..parser.current_index()];
+    take(if peek == Peek::Array { Value::List(nested) } else { Value::Object(nested) });
+    Some(())
+}
+
+/// Visits the items of a [`Value::List`].
+#[inline]
+pub fn for_each_item(list: &str, mut visit: impl FnMut(Value)) {
+    let mut parser = Jiter::new(list.as_bytes());
+    let mut item = parser.next_array().ok().flatten();
+    while let Some(peek) = item {
+        item = read_kept(&mut parser, peek, list, &mut visit).and_then(|()| parser.array_step().ok()?);
+    }
+}
+
+/// Visits the keys and values of a [`Value::Object`].
+#[inline]
+pub fn for_each_member(object: &str, mut visit: impl FnMut(&str, Value)) {
+    let mut parser = Jiter::new(object.as_bytes());
+    let mut unescaped = String::new();
+    let mut key = parser.next_object().ok().flatten();
+    while let Some(name) = key {
+        let offset = (name.as_ptr() as usize).wrapping_sub(object.as_ptr() as usize);
+        let name = object.get(offset..offset.saturating_add(name.len())).unwrap_or_else(|| {
+            name.clone_into(&mut unescaped);
+            &unescaped
+        });
+        let Ok(peek) = parser.peek() else { return };
+        key = read_kept(&mut parser, peek, object, |value| visit(name, value))
+            .and_then(|()| parser.next_key().ok()?);
+    }
+}
+
+/// Appends a member to an object that is being written: `out` ends in `{` or in an earlier member.
+pub fn write_member(key: &str, value: Value, out: &mut String) {
+    if !out.ends_with('{') {
+        out.push(',');
+    }
+    write_string(key, out);
+    out.push(':');
+    write_value(value, out);
+}
+
+/// Appends an item to a list that is being written: `out` ends in `[` or in an earlier item.
+pub fn write_item(value: Value, out: &mut String) {
+    if !out.ends_with('[') {
+        out.push(',');
+    }
+    write_value(value, out);
+}

@@ -1,0 +1,287 @@
+//! Turns a function from one value to one value into a Polars expression over a whole column.
+//!
+//! Errors are columns: a kernel yields a struct of its `value` and a `failure`, which is null in the
+//! rows that went well. A kernel that reads another one's failed row fails the same way, unless it
+//! is built with [`by_row`] and does not ask for that row.
+
+use std::borrow::Cow;
+
+use polars::prelude::{
+    self as pl, Column, DataType, Expr, IntoColumn, PlSmallStr, PolarsResult, StructChunked,
+};
+use polars_arrow::array::{StructArray, Utf8ViewArray};
+
+use super::{Builder, Cells, Literal, Type, Value};
+
+/// The column, present in every frame, that holds each row's position among the records of its batch.
+pub const ROW: &str = "row";
+
+/// An expression and the type of what it yields.
+#[derive(Clone)]
+pub struct Term {
+    pub expr: Expr,
+    pub ty: Type,
+}
+
+/// Why a kernel has no proper result for a value.
+pub enum Fault<'a> {
+    /// A record error. The reason follows the name of the field, as in `is not an integer`, and quotes no data.
+    Reject(Cow<'static, str>),
+    /// The run goes on with this value instead, and warns once for the rule.
+    GiveUp(Value<'a>),
+}
+
+impl From<&'static str> for Fault<'_> {
+    fn from(reason: &'static str) -> Self {
+        Fault::Reject(reason.into())
+    }
+}
+
+impl From<String> for Fault<'_> {
+    fn from(reason: String) -> Self {
+        Fault::Reject(reason.into())
+    }
+}
+
+pub type Outcome<'a> = Result<Value<'a>, Fault<'a>>;
+
+/// What a function must be to run on each batch. It is cloned for each, so it may keep caches.
+pub trait Kernel: Clone + Send + Sync + 'static {}
+impl<T: Clone + Send + Sync + 'static> Kernel for T {}
+
+impl Term {
+    pub fn column(name: &str, ty: Type) -> Term {
+        Term { expr: pl::col(name), ty }
+    }
+
+    pub fn constant(literal: Literal) -> Term {
+        let ty = match literal.value() {
+            Value::Text(_) => Type::Text,
+            Value::Int(_) => Type::Int,
+            Value::Bool(_) => Type::Bool,
+            _ => Type::Any,
+        };
+        let fill = move |rows: Column| Ok(Builder::repeat(literal.value(), rows.len()));
+        Term { expr: pl::col(ROW).map(fill, |_, field| Ok(opaque(field))), ty }
+    }
+
+    /// Applies `kernel` to each value. Its second argument is an empty buffer for a result's text.
+    pub fn map<F>(self, ty: Type, kernel: F) -> Term
+    where
+        F: for<'a> FnMut(Value<'a>, &'a mut String) -> Outcome<'a> + Kernel,
+    {
+        self.each(ty, move || {
+            let (mut kernel, mut scratch) = (kernel.clone(), String::new());
+            move |value: Value, results: &mut Results| {
+                scratch.clear();
+                results.push(kernel(value, &mut scratch));
+            }
+        })
+    }
+
+    /// Like [`Term::map`], on each value's text form. Null and missing stay as they are.
+    pub fn map_text<F>(self, ty: Type, kernel: F) -> Term
+    where
+        F: for<'a> FnMut(&'a str, &'a mut String) -> Outcome<'a> + Kernel,
+    {
+        self.each(ty, move || {
+            let (mut kernel, mut form, mut scratch) = (kernel.clone(), String::new(), String::new());
+            move |value: Value, results: &mut Results| {
+                scratch.clear();
+                results.push(if value.is_null() {
+                    Ok(value)
+                } else {
+                    kernel(value.text_in(&mut form), &mut scratch)
+                });
+            }
+        })
+    }
+
+    /// Runs a step on each value, for kernels whose result borrows from what they own, such as a table.
+    /// `start` makes the step for one batch, and the step pushes exactly one outcome.
+    pub fn each<S>(self, ty: Type, start: impl Fn() -> S + Send + Sync + 'static) -> Term
+    where
+        S: FnMut(Value, &mut Results),
+    {
+        let run = move |column: Column| {
+            let input = Operand::of(&column);
+            let (mut step, mut results) = (start(), Results::following(&input.cells));
+            input.cells.for_each(
+                #[inline(always)]
+                |row, value| match input.failure(row) {
+                    None => step(value, &mut results),
+                    Some(reason) => results.push(Err(reason.to_owned().into())),
+                },
+            );
+            results.finish()
+        };
+        Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty }
+    }
+
+    /// Passes the values on as they are, and fails the rows for which `test` gives a reason.
+    pub fn check<F>(self, test: F) -> Term
+    where
+        F: FnMut(Value) -> Result<(), Cow<'static, str>> + Kernel,
+    {
+        let run = move |column: Column| {
+            let input = Operand::of(&column);
+            let (mut test, mut failures) = (test.clone(), Failures::default());
+            input.cells.for_each(|row, value| {
+                if let Some(reason) = input.failure(row) {
+                    failures.note(row, reason);
+                } else if let Err(reason) = test(value) {
+                    failures.note(row, &reason);
+                }
+            });
+            failures.attach(split(column)?.0)
+        };
+        Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty: self.ty }
+    }
+}
+
+/// Builds a term from several. `step` pushes exactly one outcome for the row that it is given.
+pub fn by_row<F>(inputs: Vec<Term>, ty: Type, step: F) -> Term
+where
+    F: FnMut(&[Operand], usize, &mut Results) + Kernel,
+{
+    let run = move |columns: &mut [Column]| {
+        let operands: Vec<_> = columns[1..].iter().map(Operand::of).collect();
+        let rows = columns[0].len();
+        let mut step = step.clone();
+        let mut results =
+            operands.first().map_or_else(Results::default, |first| Results::following(&first.cells));
+        (0..rows).for_each(|row| step(&operands, row, &mut results));
+        results.finish()
+    };
+    let inputs: Vec<_> = [pl::col(ROW)].into_iter().chain(inputs.into_iter().map(|term| term.expr)).collect();
+    Term { expr: pl::map_multiple(run, inputs, |_, fields| Ok(opaque(&fields[0]))), ty }
+}
+
+/// Polars is not told a kernel's data type, which a [`Builder`] picks for each batch.
+fn opaque(field: &pl::Field) -> pl::Field {
+    pl::Field::new(field.name.clone(), DataType::Null)
+}
+
+/// An input of a kernel: its values, and the rows in which an earlier kernel failed.
+pub struct Operand<'a> {
+    cells: Cells<'a>,
+    failures: Option<&'a Utf8ViewArray>,
+}
+
+impl<'a> Operand<'a> {
+    fn of(column: &'a Column) -> Self {
+        let chunk = column.as_materialized_series().chunks().first();
+        match chunk.and_then(|array| array.as_any().downcast_ref::<StructArray>()).map(StructArray::values) {
+            Some([values, failures]) => Operand {
+                cells: Cells::of_array(values.as_ref()),
+                failures: failures.as_any().downcast_ref(),
+            },
+            _ => Operand { cells: Cells::of(column), failures: None },
+        }
+    }
+
+    #[inline(always)]
+    fn failure(&self, row: usize) -> Option<&'a str> {
+        self.failures?.get(row).filter(|reason| !reason.is_empty())
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Outcome<'a> {
+        match self.failure(row) {
+            None => Ok(self.cells.get(row)),
+            Some(reason) => Err(reason.to_owned().into()),
+        }
+    }
+}
+
+/// The outcomes of a kernel, row by row.
+#[derive(Default)]
+pub struct Results {
+    values: Builder,
+    failures: Failures,
+}
+
+impl Results {
+    fn following(input: &Cells) -> Self {
+        Results { values: Builder::following(input.len(), input), failures: Failures::default() }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, outcome: Outcome) {
+        match outcome {
+            Ok(value) => self.values.push(value),
+            Err(fault) => self.push_fault(fault),
+        }
+    }
+
+    #[cold]
+    fn push_fault(&mut self, fault: Fault) {
+        let (reason, value) = match fault {
+            Fault::Reject(reason) => (reason, Value::Null),
+            Fault::GiveUp(value) => ("".into(), value),
+        };
+        self.failures.note(self.values.len(), &reason);
+        self.values.push(value);
+    }
+
+    fn finish(self) -> PolarsResult<Column> {
+        self.failures.attach(self.values.finish())
+    }
+}
+
+#[derive(Default)]
+struct Failures(Builder);
+
+impl Failures {
+    #[cold]
+    fn note(&mut self, row: usize, reason: &str) {
+        self.0.pad(row, Value::Null);
+        self.0.push(Value::Text(reason));
+    }
+
+    /// A batch without a failure is left as its bare values.
+    fn attach(mut self, values: Column) -> PolarsResult<Column> {
+        if self.0.len() == 0 {
+            return Ok(values);
+        }
+        let rows = values.len();
+        self.0.pad(rows, Value::Null);
+        let parts = [values.with_name("value".into()), self.0.finish().with_name("failure".into())];
+        Ok(StructChunked::from_columns(PlSmallStr::EMPTY, rows, &parts)?.into_column())
+    }
+}
+
+/// Parts a term's result into values and, if any row failed, reasons. An empty reason means given up.
+pub fn split(result: Column) -> PolarsResult<(Column, Option<Column>)> {
+    match result.dtype() {
+        DataType::Struct(parts) if parts.len() == 2 => {
+            let parts = result.struct_()?;
+            Ok((
+                parts.field_by_name("value")?.into_column(),
+                Some(parts.field_by_name("failure")?.into_column()),
+            ))
+        }
+        _ => Ok((result, None)),
+    }
+}
+
+/// A term made ready to run on any number of frames.
+pub struct Compiled(std::sync::Arc<dyn polars_expr::prelude::PhysicalExpr>);
+
+impl Compiled {
+    pub fn new(term: Term) -> PolarsResult<Self> {
+        use polars_plan::plans::{ExprToIRContext, to_expr_ir};
+        let names = polars_plan::utils::expr_to_leaf_column_names(&term.expr);
+        let schema: pl::Schema = names.into_iter().map(|name| (name, DataType::Null)).collect();
+        let mut arena = Default::default();
+        let lowered = to_expr_ir(term.expr, &mut ExprToIRContext::new(&mut arena, &schema))?;
+        let mut state = polars_expr::ExpressionConversionState::new(false);
+        polars_expr::create_physical_expr(&lowered, &mut arena, &schema.into(), &mut state).map(Compiled)
+    }
+
+    /// The values and failures, as [`split`] gives them.
+    pub fn evaluate(&self, frame: &pl::DataFrame) -> PolarsResult<(Column, Option<Column>)> {
+        thread_local!(static STATE: polars_expr::state::ExecutionState = Default::default());
+        split(STATE.with(|state| self.0.evaluate(frame, state))?)
+    }
+}

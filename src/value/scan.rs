@@ -1,0 +1,57 @@
+//! Looks for a class of bytes in text, 16 at a time. Cells are short, so there is no set-up to pay for.
+
+use wide::u8x16;
+
+pub type Lanes = u8x16;
+
+#[inline(always)]
+pub fn equal(bytes: Lanes, wanted: u8) -> Lanes {
+    bytes.simd_eq(Lanes::splat(wanted))
+}
+
+#[inline(always)]
+pub fn below(bytes: Lanes, bound: u8) -> Lanes {
+    bytes.min(Lanes::splat(bound - 1)).simd_eq(bytes)
+}
+
+/// One bit for each of 64 bytes, set where `class` marks the byte.
+#[inline(always)]
+pub fn mask(block: &[u8; 64], class: impl Fn(Lanes) -> Lanes) -> u64 {
+    let (quarters, _) = block.as_chunks::<16>();
+    let bits =
+        |quarter: usize| u64::from(class(Lanes::new(quarters[quarter])).to_bitmask()) << (16 * quarter);
+    bits(0) | bits(1) | bits(2) | bits(3)
+}
+
+/// Whether `class` marks any byte of `text`.
+#[inline(always)]
+pub fn any(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> bool {
+    let marked = |bytes: Lanes| class(bytes).to_bitmask() != 0;
+    // Short texts fill the lanes with loads that overlap: seeing a byte twice does no harm.
+    if let Some(last) = text.last_chunk::<16>() {
+        text.as_chunks::<16>().0.iter().any(|bytes| marked(Lanes::new(*bytes))) || marked(Lanes::new(*last))
+    } else if let (Some(head), Some(tail)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) {
+        marked(bytemuck::cast([*head, *tail]))
+    } else if let (Some(head), Some(tail)) = (text.first_chunk::<4>(), text.last_chunk::<4>()) {
+        marked(bytemuck::cast([*head, *tail, *head, *tail]))
+    } else if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
+        marked(bytemuck::cast([u32::from_le_bytes([first, text[text.len() / 2], last, last]); 4]))
+    } else {
+        false
+    }
+}
+
+/// The position of the first byte that `class` marks.
+#[inline(always)]
+pub fn find(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> Option<usize> {
+    let (blocks, rest) = text.as_chunks::<16>();
+    for (index, block) in blocks.iter().enumerate() {
+        let bits = class(Lanes::new(*block)).to_bitmask();
+        if bits != 0 {
+            return Some(index * 16 + bits.trailing_zeros() as usize);
+        }
+    }
+    let bits = class(bytemuck::cast(super::views::load_short(rest).to_le_bytes())).to_bitmask();
+    let at = bits.trailing_zeros() as usize;
+    (at < rest.len()).then_some(blocks.len() * 16 + at)
+}
