@@ -1,7 +1,7 @@
 //! Cuts a text file into blocks of whole records, and keeps count of its lines.
 
 use std::cell::OnceCell;
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,22 +16,24 @@ use crate::value::SharedText;
 pub struct BlockReader {
     text: Decoded,
     pub place: Arc<Place>,
-    pending: Vec<u8>,
+    buffer: Vec<u8>,
+    /// How much of `buffer` has been taken.
+    taken: usize,
     at_end: bool,
-    /// The line on which `pending` begins.
+    /// The line on which the pending bytes begin.
     line: u64,
     after_carriage_return: bool,
 }
 
 impl BlockReader {
     pub fn new(input: &Input, text: Decoded) -> Self {
-        let place = input.place();
-        BlockReader { text, place, pending: Vec::new(), at_end: false, line: 1, after_carriage_return: false }
+        let (place, buffer) = (input.place(), Vec::new());
+        BlockReader { text, place, buffer, taken: 0, at_end: false, line: 1, after_carriage_return: false }
     }
 
     /// What has been read and not yet taken.
     pub fn pending(&self) -> &[u8] {
-        &self.pending
+        &self.buffer[self.taken..]
     }
 
     /// Whether `pending` runs to the end of the file.
@@ -41,29 +43,29 @@ impl BlockReader {
 
     /// The file and line of a position in `pending`.
     pub fn locate(&self, offset: usize) -> String {
-        self.place.at(self.line + count_lines(&self.pending[..offset]))
+        self.place.at(self.first_line() + count_lines(&self.pending()[..offset]))
     }
 
-    /// Reads until `size` bytes are pending, or the file ends.
+    /// A CRLF that a cut has parted is one line end.
+    fn first_line(&self) -> u64 {
+        self.line - u64::from(self.after_carriage_return && self.pending().starts_with(b"\n"))
+    }
+
+    /// Reads until at least `size` bytes are pending, or the file ends.
     pub fn fill(&mut self, size: usize) -> Result<()> {
-        let mut filled = self.pending.len();
-        while filled < size && !self.at_end {
-            if filled == self.pending.len() {
-                // A small file never pays for a whole chunk's buffer.
-                let step = if self.line == 1 { (filled * 4).max(1 << 16) } else { size };
-                self.pending.resize(size.min(filled + step), 0);
-            }
-            match self.text.reader.read(&mut self.pending[filled..]) {
-                Ok(count) => (filled, self.at_end) = (filled + count, count == 0),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error).with_context(|| format!("cannot read {}", self.place)),
-            }
+        const LEAST_READ: usize = 1 << 14;
+        if self.pending().len() >= size || self.at_end {
+            return Ok(());
         }
-        self.pending.truncate(filled);
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        let wanted = (size - self.buffer.len()).max(LEAST_READ);
+        self.buffer.reserve_exact(wanted);
+        let read = self.text.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
+        self.at_end = read.with_context(|| format!("cannot read {}", self.place))? < wanted;
         Ok(())
     }
 
-    /// Reads at least `size` bytes, and more until `look` finds what it is after in them.
+    /// Shows `look` the next `size` bytes, and then more and more, until it finds what it is after.
     /// `look` is told whether they run to the end of the file; `None` comes only then.
     pub fn search<T>(
         &mut self,
@@ -72,30 +74,37 @@ impl BlockReader {
     ) -> Result<Option<T>> {
         loop {
             self.fill(size)?;
-            let found = look(&self.pending, self.at_end);
-            if found.is_some() || self.at_end {
+            let window = &self.pending()[..size.min(self.pending().len())];
+            let whole = self.at_end && window.len() == self.pending().len();
+            let found = look(window, whole);
+            if found.is_some() || whole {
                 return Ok(found);
             }
-            if self.pending.len() > limits::RECORD_BYTES {
-                let most = limits::RECORD_BYTES >> 20;
+            if size > limits::RECORD_BYTES {
+                let (at, most) = (self.locate(0), limits::RECORD_BYTES >> 20);
                 bail!(
-                    "{}: the record is over the limit of {most} MiB, or a quote or bracket in it is never closed",
-                    self.locate(0)
+                    "{at}: the record is over the limit of {most} MiB, or a quote or bracket is never closed"
                 );
             }
-            size = (self.pending.len() * 2).clamp(1, limits::RECORD_BYTES + 2);
+            size = (size * 2).clamp(1, limits::RECORD_BYTES + 2);
         }
     }
 
     /// Takes the first `length` pending bytes.
     pub fn take(&mut self, length: usize) -> Block {
-        let rest = self.pending[length..].to_vec();
-        let mut bytes = std::mem::replace(&mut self.pending, rest);
-        bytes.truncate(length);
-        // A CRLF that a cut has parted is one line end.
-        let first_line = self.line - u64::from(self.after_carriage_return && bytes.starts_with(b"\n"));
-        self.line = first_line + count_lines(&bytes);
-        self.after_carriage_return = bytes.last().map_or(self.after_carriage_return, |last| *last == b'\r');
+        let first_line = self.first_line();
+        // The smaller part is the one that gets copied.
+        let bytes = if self.taken == 0 && length * 2 > self.buffer.len() {
+            let rest = self.buffer.split_off(length);
+            std::mem::replace(&mut self.buffer, rest)
+        } else {
+            self.taken += length;
+            self.buffer[self.taken - length..self.taken].to_vec()
+        };
+        if let Some(last) = bytes.last() {
+            self.line = first_line + count_lines(&bytes);
+            self.after_carriage_return = *last == b'\r';
+        }
         Block { bytes, first_line, place: self.place.clone(), converted: self.text.converted }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use polars::prelude::Column;
 
 use super::turn::Turn;
-use crate::value::{Cells, Field};
+use crate::value::{Cells, DecimalSeparator, Field};
 
 /// What a destination must know before its first row. The engine holds rows back until it does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +27,8 @@ pub struct SinkRequest {
     pub survives_refusals: bool,
     /// For each of `fields`, whether messages must not show its values.
     pub secret: Vec<bool>,
+    /// How the source writes numbers in text.
+    pub decimal_separator: DecimalSeparator,
 }
 
 /// Rows on their way out: one column for each field.

@@ -119,7 +119,8 @@ fn is_wider_table(rows: &[SampleRow], lone: usize) -> bool {
         |cell: &String| cell.trim().bytes().all(|byte| byte.is_ascii_digit()) && !cell.trim().is_empty();
     let wide = below.iter().filter(|row| row.cells.len() > 1).count();
     let set_off = rows[1..=lone].iter().any(|row| row.after_blank) || rows[0].cells.len() > 1;
-    !header.cells.iter().all(numeric) && (set_off || (wide * 2 >= below.len() && lone <= 2 * wide + 1))
+    !header.cells.iter().all(numeric)
+        && (set_off || (wide > 0 && wide * 2 >= below.len() && lone <= 2 * wide + 1))
 }
 
 /// Trimmed; a repeat gets the next unused suffix, and an empty name its position.
