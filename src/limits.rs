@@ -11,3 +11,13 @@ pub const ALIAS_FACTOR: usize = 100;
 
 /// A batch is cut short at this many cells, so that sparse records with many keys stay small.
 pub const BATCH_CELLS: usize = 1 << 20;
+
+/// What a part of a workbook may inflate to: this much, plus `INFLATE_FACTOR` times its packed size.
+pub const INFLATE_BYTES: u64 = 32 << 20;
+pub const INFLATE_FACTOR: u64 = 250;
+/// The text of a workbook that is kept in memory: its shared strings, or all of it if it is not `.xlsx`.
+pub const WORKBOOK_TEXT_BYTES: usize = 1 << 30;
+/// The filled cells of an `.ods` workbook or an `.xlsb` sheet, which are kept in memory.
+pub const HELD_CELLS: usize = 10_000_000;
+/// The cells of an `.xls` workbook, counting the empty ones between each sheet's first and last.
+pub const XLS_CELLS: usize = 4_000_000;
