@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use saphyr_parser::{Event, Input, Parser, ScalarStyle, Span};
 
@@ -88,6 +88,9 @@ pub fn plain_value(text: &str) -> Value<'_> {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),
+        ".inf" | ".Inf" | ".INF" => Value::Float(f64::INFINITY),
+        "-.inf" | "-.Inf" | "-.INF" => Value::Float(f64::NEG_INFINITY),
+        ".nan" | ".NaN" | ".NAN" => Value::Float(f64::NAN),
         _ if number::is_json_number(text) => Value::Number(text),
         _ => Value::Text(text),
     }
@@ -97,9 +100,11 @@ pub fn plain_value(text: &str) -> Value<'_> {
 pub struct Composer<'a, I: Input> {
     parser: Parser<'a, I>,
     /// Each anchored node, with its weight.
-    anchors: HashMap<usize, (Rc<Node>, usize)>,
-    /// Roughly the bytes of all nodes built so far, and the part of that which was copied for anchors.
+    anchors: HashMap<usize, (Arc<Node>, usize)>,
+    /// Roughly the bytes of all nodes built so far, and the part of that which aliases added.
     weight: usize,
+    aliased: usize,
+    /// The bytes that were copied, for aliases and for anchors.
     copied: usize,
     /// The weight at which the current outermost node began.
     node_start: usize,
@@ -107,7 +112,7 @@ pub struct Composer<'a, I: Input> {
 
 impl<'a, I: Input> Composer<'a, I> {
     pub fn new(parser: Parser<'a, I>) -> Self {
-        Composer { parser, anchors: HashMap::new(), weight: 0, copied: 0, node_start: 0 }
+        Composer { parser, anchors: HashMap::new(), weight: 0, aliased: 0, copied: 0, node_start: 0 }
     }
 
     pub fn next_event(&mut self) -> Result<(Event<'a>, Span), YamlError> {
@@ -125,6 +130,33 @@ impl<'a, I: Input> Composer<'a, I> {
     pub fn node(&mut self, event: Event<'a>, span: Span) -> Result<Node, YamlError> {
         self.node_start = self.weight;
         self.compose(event, span, 0)
+    }
+
+    /// Passes over the node that `event` begins, building only what has an anchor.
+    pub fn skip(&mut self, mut event: Event<'a>, mut span: Span) -> Result<(), YamlError> {
+        let mut depth = 0;
+        loop {
+            match event {
+                Event::SequenceStart(0, _) | Event::MappingStart(0, _) => depth += 1,
+                Event::SequenceEnd | Event::MappingEnd => depth -= 1,
+                Event::Scalar(_, _, 0, _) | Event::Alias(_) => {}
+                anchored => _ = self.node(anchored, span)?,
+            }
+            if depth == 0 {
+                return Ok(());
+            }
+            (event, span) = self.next_event()?;
+        }
+    }
+
+    /// Anchors end with their document.
+    pub fn forget_anchors(&mut self) {
+        self.anchors.clear();
+    }
+
+    /// Roughly the bytes of all nodes built so far.
+    pub fn weight(&self) -> usize {
+        self.weight
     }
 
     fn compose(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, YamlError> {
@@ -147,6 +179,7 @@ impl<'a, I: Input> Composer<'a, I> {
                     .cloned()
                     .ok_or_else(|| fail("an alias refers to itself".to_owned()))?;
                 self.weight += weight;
+                self.aliased += weight;
                 self.copy(weight).map_err(fail)?;
                 return if depth + node.depth() > limits::NESTING {
                     Err(fail(too_deep()))
@@ -164,7 +197,7 @@ impl<'a, I: Input> Composer<'a, I> {
         let node = Node { data, line: span.start.line(), chars: span.start.index()..end };
         if anchor != 0 {
             self.copy(self.weight - before).map_err(fail)?;
-            self.anchors.insert(anchor, (Rc::new(node.clone()), self.weight - before));
+            self.anchors.insert(anchor, (Arc::new(node.clone()), self.weight - before));
         }
         Ok(node)
     }
@@ -185,8 +218,7 @@ impl<'a, I: Input> Composer<'a, I> {
 
     fn copy(&mut self, weight: usize) -> Result<(), String> {
         self.copied += weight;
-        if self.copied > limits::ALIAS_BYTES + limits::ALIAS_FACTOR * self.weight.saturating_sub(self.copied)
-        {
+        if self.copied > limits::ALIAS_BYTES + limits::ALIAS_FACTOR * (self.weight - self.aliased) {
             let (most, factor) = (limits::ALIAS_BYTES >> 20, limits::ALIAS_FACTOR);
             return Err(format!("aliases expand past the limit of {most} MiB plus {factor} times the rest"));
         }
