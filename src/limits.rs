@@ -5,6 +5,10 @@ pub const FIELDS: usize = 16_384;
 pub const NESTING: usize = 128;
 pub const JOB_FILE_BYTES: usize = 4 << 20;
 
+/// A regular expression, as written and as compiled.
+pub const PATTERN_BYTES: usize = 256 << 10;
+pub const COMPILED_PATTERN_BYTES: usize = 10 << 20;
+
 /// What YAML aliases may add to a text: this much, plus `ALIAS_FACTOR` times what was read so far.
 pub const ALIAS_BYTES: usize = 16 << 20;
 pub const ALIAS_FACTOR: usize = 100;

@@ -157,6 +157,27 @@ where
     Term { expr: pl::map_multiple(run, inputs, |_, fields| Ok(opaque(&fields[0]))), ty }
 }
 
+/// The column in which each link of a [`sequence`] finds the result of the one before.
+pub const SO_FAR: &str = "so far";
+
+/// Evaluates `links` in turn, and yields the last. Nested instead, a long chain would overflow the stack.
+pub fn sequence(links: Vec<Term>, ty: Type) -> Term {
+    let leaves = links.iter().flat_map(|link| polars_plan::utils::expr_to_leaf_column_names(&link.expr));
+    let names: indexmap::IndexSet<_> =
+        [ROW.into()].into_iter().chain(leaves.filter(|name| name != SO_FAR)).collect();
+    let links: PolarsResult<Vec<_>> = links.into_iter().map(Compiled::new).collect();
+    let run = move |columns: &mut [Column]| {
+        let mut frame = pl::DataFrame::new(columns[0].len(), columns.to_vec())?;
+        for link in links.as_ref().map_err(Clone::clone)? {
+            let result = link.run(&frame)?;
+            frame.with_column(result.with_name(SO_FAR.into()))?;
+        }
+        frame.column(SO_FAR).cloned()
+    };
+    let inputs: Vec<_> = names.into_iter().map(pl::col).collect();
+    Term { expr: pl::map_multiple(run, inputs, |_, fields| Ok(opaque(&fields[0]))), ty }
+}
+
 /// Polars is not told a kernel's data type, which a [`Builder`] picks for each batch.
 fn opaque(field: &pl::Field) -> pl::Field {
     pl::Field::new(field.name.clone(), DataType::Null)
@@ -281,7 +302,11 @@ impl Compiled {
 
     /// The values and failures, as [`split`] gives them.
     pub fn evaluate(&self, frame: &pl::DataFrame) -> PolarsResult<(Column, Option<Column>)> {
+        split(self.run(frame)?)
+    }
+
+    fn run(&self, frame: &pl::DataFrame) -> PolarsResult<Column> {
         thread_local!(static STATE: polars_expr::state::ExecutionState = Default::default());
-        split(STATE.with(|state| self.0.evaluate(frame, state))?)
+        STATE.with(|state| self.0.evaluate(frame, state))
     }
 }

@@ -9,6 +9,7 @@ pub mod moment;
 pub mod number;
 pub mod scan;
 pub mod survey;
+pub mod text;
 mod types;
 mod views;
 
