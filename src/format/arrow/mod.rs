@@ -6,6 +6,8 @@ mod damage;
 mod forms;
 mod ipc;
 mod parquet;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use ipc::{create as create_ipc, open as open_ipc};

@@ -4,6 +4,8 @@ mod pieces;
 mod read;
 mod records;
 mod simple;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use read::open;

@@ -29,7 +29,7 @@ pub fn cut(text: &[u8], at_end: bool, enough: usize) -> Option<Cuts> {
             _ if indent == 0 && (begins(b"---") || begins(b"...")) => {
                 begins_piece = begins(b"---");
                 root = if is_void(&content[3..]) { Root::Unseen } else { Root::Other };
-                entangled |= matches!(content[3..].trim_ascii_start(), [b'[' | b'{', ..]);
+                entangled |= matches!(content[3..].trim_ascii_start(), [b'[' | b'{' | b'!', ..]);
             }
             Root::List { indent: items } => begins_piece = indent == items && begins(b"-"),
             Root::Unseen if begins(b"-") => root = Root::List { indent },
