@@ -1,7 +1,9 @@
 //! Finds the one type that every value of a field fits.
 
+use std::sync::Arc;
+
 use super::moment::read_clock;
-use super::{DecimalSeparator, Kind, Number, Type, Value};
+use super::{DecimalSeparator, Kind, Number, Type, Value, json};
 
 /// The most digits of a decimal column.
 pub const DECIMAL_DIGITS: u32 = 38;
@@ -19,7 +21,12 @@ pub struct Survey {
     nanos: bool,
     /// Outside the years 1678 to 2261, which is all that 64 bits of nanoseconds span.
     distant: bool,
+    /// Of the items of lists, where dates and times are text: whether some text is neither.
+    other_text: bool,
+    items: Option<Box<Survey>>,
 }
+
+const NUMBERS: u16 = Kind::Int.bit() | Kind::Float.bit() | Kind::Number.bit();
 
 impl Survey {
     #[inline]
@@ -49,8 +56,23 @@ impl Survey {
                 self.distant |= !("1678".."2262").contains(&text);
             }
             Value::Time(text) if read_clock(text.as_bytes()).is_none() => self.kinds |= Kind::Text.bit(),
+            Value::List(list) => {
+                let items = self.items.get_or_insert_default();
+                json::for_each_item(list, |item| items.observe_item(item));
+            }
             _ => {}
         }
+    }
+
+    fn observe_item(&mut self, item: Value) {
+        self.observe(item);
+        if let (Value::Text(text), false) = (item, self.other_text) {
+            self.other_text = item.moment().is_none() && read_clock(text.as_bytes()).is_none();
+        }
+    }
+
+    fn present_kinds(&self) -> u16 {
+        self.kinds & !(Kind::Null.bit() | Kind::Missing.bit())
     }
 
     fn measure(&mut self, number: &Number) {
@@ -69,16 +91,19 @@ impl Survey {
         self.unzoned |= other.unzoned;
         self.nanos |= other.nanos;
         self.distant |= other.distant;
+        self.other_text |= other.other_text;
+        if let Some(items) = &other.items {
+            self.items.get_or_insert_default().merge(items);
+        }
     }
 
     /// The settled type of a field that was `declared` so. Text holds whatever nothing else does.
     pub fn settle(&self, declared: &Type) -> Type {
-        const NUMBERS: u16 = Kind::Int.bit() | Kind::Float.bit() | Kind::Number.bit();
-        let kinds = self.kinds & !(Kind::Null.bit() | Kind::Missing.bit());
+        let kinds = self.present_kinds();
         let only = |wanted: u16| kinds & !wanted == 0;
         match declared {
             _ if kinds == 0 && declared.is_settled() => declared.clone(),
-            Type::List(_) if only(Kind::List.bit()) => declared.clone(),
+            Type::List(_) if only(Kind::List.bit()) => self.settle_item(declared).unwrap_or(Type::Text),
             Type::Object(_) if only(Kind::Object.bit()) => declared.clone(),
             Type::Decimal { scale } if only(NUMBERS) => self.decimal(scale.map_or(0, u32::from)),
             _ if kinds == 0 => Type::Text,
@@ -99,6 +124,24 @@ impl Survey {
                 Type::Timestamp { zoned: false, nanos: false }
             }
             _ => Type::Text,
+        }
+    }
+
+    /// PostgreSQL's arrays may have more dimensions than they declare, and hold `NaN` or infinite dates.
+    fn settle_item(&self, declared: &Type) -> Option<Type> {
+        let kinds = self.present_kinds();
+        match (declared, &self.items) {
+            (Type::Any, _) => Some(Type::Any),
+            (_, Some(items)) if kinds == Kind::List.bit() => {
+                let item = if let Type::List(item) = declared { item } else { declared };
+                items.settle_item(item).map(|item| Type::List(Arc::new(item)))
+            }
+            (_, Some(_)) => None,
+            (Type::Decimal { .. }, _) if kinds != 0 => {
+                Some(self.settle(declared)).filter(|ty| *ty != Type::Text)
+            }
+            (Type::Date | Type::Time | Type::Timestamp { .. }, _) if self.other_text => None,
+            _ => Some(declared.clone()),
         }
     }
 

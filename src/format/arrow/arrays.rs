@@ -96,12 +96,16 @@ fn convert(cells: Cells, dtype: &Arrow) -> Option<Box<dyn Array>> {
         }
         Arrow::LargeList(item) => {
             let (mut items, mut ends) = (Builder::new(cells.len()), vec![0]);
+            let mut too_deep = false;
             let validity = each(cells, |value| {
                 if let Value::List(list) = value {
-                    json::for_each_item(list, |item| items.push(item));
+                    json::for_each_item(list, |value| {
+                        too_deep |= matches!(value, Value::List(_)) && item.dtype == Arrow::LargeUtf8;
+                        items.push(value);
+                    });
                 }
                 ends.push(items.len() as i64);
-                value.is_null() || matches!(value, Value::List(_))
+                !too_deep && (value.is_null() || matches!(value, Value::List(_)))
             })?;
             let items = convert(Cells::of(&items.finish()), &item.dtype)?;
             Some(ListArray::new(dtype.clone(), Offsets::try_from(ends).ok()?.into(), items, validity).boxed())
