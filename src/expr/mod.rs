@@ -47,12 +47,18 @@ struct Parsed {
 impl Expression {
     /// `span` is where `text` stands in the job.
     pub fn parse(text: &str, span: &Span) -> Result<Expression, Vec<Diagnostic>> {
-        let (tree, names) = parse::parse(text)
-            .map_err(|mistakes| mistakes.into_iter().map(|m| m.diagnostic(text, span)).collect::<Vec<_>>())?;
-        let locate = |(name, place): (String, _)| {
-            (name.clone(), Located { value: name, span: span.within(text, place) })
+        // Finding a place reads the job from its start, so a huge expression gets only so many.
+        const MOST_PLACES: usize = 200;
+        let (tree, names) = parse::parse(text).map_err(|mistakes| {
+            Vec::from_iter(
+                mistakes.into_iter().take(MOST_PLACES).map(|mistake| mistake.diagnostic(text, span)),
+            )
+        })?;
+        let locate = |(index, (name, place)): (usize, (String, _))| {
+            let span = if index < MOST_PLACES { span.within(text, place) } else { span.clone() };
+            (name.clone(), Located { value: name, span })
         };
-        let fields = names.into_iter().map(locate).collect();
+        let fields = names.into_iter().enumerate().map(locate).collect();
         Ok(Expression(Arc::new(Parsed { text: text.to_owned(), tree, fields })))
     }
 

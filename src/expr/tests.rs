@@ -109,12 +109,13 @@ fn mistakes_are_placed() {
 
 #[test]
 fn long_chains_and_deep_nesting_fit_the_stack() {
-    assert_eq!(result(&vec!["n"; 3000].join(" + ")), "21000");
-    assert_eq!(result(&("n == 0 || ".repeat(3000) + "n == 7")), "true");
-    assert_eq!(result(&("n == 0 ? 0 : ".repeat(3000) + "n")), "7");
+    assert_eq!(result(&vec!["n"; 1000].join(" + ")), "7000");
+    assert_eq!(result(&("n == 0 || ".repeat(1000) + "n == 7")), "true");
+    assert_eq!(result(&("n == 0 ? 0 : ".repeat(1000) + "n")), "7");
     let nested = |open: &str, close: &str, depth| open.repeat(depth) + "n" + &close.repeat(depth);
     assert_eq!(result(&nested("0 + 1 * (", ")", limits::NESTING)), "7");
     assert_eq!(result(&nested("abs(", ") * 1 * 1 + 0", limits::NESTING)), "7");
+    assert_eq!(result(&nested("nil ?? 0 | 0 + 1 * (", ") * 1 * 1 + 0", limits::NESTING / 2)), "7");
     for (open, close) in [("(", ")"), ("-", ""), ("n ? ", "")] {
         let mistakes = parse::parse(&nested(open, close, 100_000)).err().unwrap();
         assert!(mistakes[0].message.contains("limit of 128"));

@@ -287,17 +287,23 @@ pub fn split(result: Column) -> PolarsResult<(Column, Option<Column>)> {
 }
 
 /// A term made ready to run on any number of frames.
-pub struct Compiled(std::sync::Arc<dyn polars_expr::prelude::PhysicalExpr>);
+pub struct Compiled {
+    expr: std::sync::Arc<dyn polars_expr::prelude::PhysicalExpr>,
+    /// Polars evaluates by recursion, and a deeply nested term needs more stack than a thread has.
+    stack_bytes: usize,
+}
 
 impl Compiled {
     pub fn new(term: Term) -> PolarsResult<Self> {
         use polars_plan::plans::{ExprToIRContext, to_expr_ir};
         let names = polars_plan::utils::expr_to_leaf_column_names(&term.expr);
         let schema: pl::Schema = names.into_iter().map(|name| (name, DataType::Null)).collect();
+        let stack_bytes = (256 << 10) + (16 << 10) * term.expr.into_iter().take(1024).count();
         let mut arena = Default::default();
         let lowered = to_expr_ir(term.expr, &mut ExprToIRContext::new(&mut arena, &schema))?;
         let mut state = polars_expr::ExpressionConversionState::new(false);
-        polars_expr::create_physical_expr(&lowered, &mut arena, &schema.into(), &mut state).map(Compiled)
+        let expr = polars_expr::create_physical_expr(&lowered, &mut arena, &schema.into(), &mut state)?;
+        Ok(Compiled { expr, stack_bytes })
     }
 
     /// The values and failures, as [`split`] gives them.
@@ -307,6 +313,7 @@ impl Compiled {
 
     fn run(&self, frame: &pl::DataFrame) -> PolarsResult<Column> {
         thread_local!(static STATE: polars_expr::state::ExecutionState = Default::default());
-        STATE.with(|state| self.0.evaluate(frame, state))
+        let evaluate = || STATE.with(|state| self.expr.evaluate(frame, state));
+        stacker::maybe_grow(self.stack_bytes, self.stack_bytes + (1 << 20), evaluate)
     }
 }
