@@ -2,6 +2,8 @@
 
 mod dialect;
 mod replacement;
+mod stencil;
+mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,6 +11,8 @@ use std::sync::Arc;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, PatternID, meta};
 pub use replacement::Replacement;
+use stencil::Stencil;
+use table::Table;
 
 use super::Mistake;
 use crate::limits;
@@ -22,6 +26,8 @@ struct Engines {
     general: meta::Regex,
     /// It can match only at the start of the text.
     anchored: bool,
+    stencil: Option<Stencil>,
+    table: Option<Table>,
 }
 
 impl Pattern {
@@ -35,7 +41,9 @@ impl Pattern {
         let config = meta::Config::new().nfa_size_limit(Some(limits::COMPILED_PATTERN_BYTES));
         let general = meta::Builder::new().configure(config).build_from_hir(&hir).map_err(|_| too_large())?;
         let anchored = hir.properties().look_set_prefix().contains(regex_syntax::hir::Look::Start);
-        Ok(Pattern(Arc::new(Engines { general, anchored })))
+        let stencil = anchored.then(|| Stencil::new(&hir, general.captures_len() - 1)).flatten();
+        let table = stencil.is_none().then(|| Table::new(&hir)).flatten();
+        Ok(Pattern(Arc::new(Engines { general, anchored, stencil, table })))
     }
 
     /// How many groups it has, not counting the whole match.
@@ -77,7 +85,13 @@ pub struct Matcher {
 impl Matcher {
     #[inline]
     pub fn is_match(&mut self, text: &str) -> bool {
-        self.pattern.0.general.search_half_with(&mut self.cache, &Input::new(text).earliest(true)).is_some()
+        match &*self.pattern.0 {
+            Engines { stencil: Some(stencil), .. } => stencil.fits(text),
+            Engines { table: Some(table), .. } if text.len() <= table::LONGEST_TEXT => table.is_match(text),
+            Engines { general, .. } => {
+                general.search_half_with(&mut self.cache, &Input::new(text).earliest(true)).is_some()
+            }
+        }
     }
 
     /// Looks for the first match from byte `from` on, whose groups [`Matcher::group`] then gives.
@@ -86,6 +100,9 @@ impl Matcher {
         let engines = &*self.pattern.0;
         if from > text.len() || (engines.anchored && from > 0) {
             return None;
+        }
+        if let Some(stencil) = &engines.stencil {
+            return stencil.fits(text).then(|| stencil.groups[0].clone());
         }
         engines.general.search_slots_with(
             &mut self.cache,
@@ -98,6 +115,9 @@ impl Matcher {
     /// The bytes of a group in the last match, if it took part.
     #[inline]
     pub fn group(&self, index: usize) -> Option<Range<usize>> {
+        if let Some(stencil) = &self.pattern.0.stencil {
+            return stencil.groups.get(index).cloned();
+        }
         let [start, end] = self.slots.get(2 * index..)?.first_chunk()?;
         Some((*start)?.get()..(*end)?.get())
     }
@@ -126,6 +146,40 @@ mod tests {
         ] {
             assert_eq!(Pattern::new(pattern).unwrap().matcher().is_match(text), expected, "{pattern}");
         }
+    }
+
+    #[test]
+    fn the_fast_paths_agree_with_the_general_engine() {
+        let parts = [
+            "a", "é", "1", r"\d", r"\S", "[a1]", ".", "(", ")", "(a)", r"(\d{2})", "{2}", "{0}", "*", "?",
+            "|", "^", "$", r"\b", r"\B",
+        ];
+        let (mut random, mut stencils, mut tables) = (fastrand::Rng::with_seed(3), 0, 0);
+        for _ in 0..600 {
+            let start = if random.bool() { "^" } else { "" };
+            let text = (0..random.usize(1..5))
+                .fold(start.to_owned(), |text, _| text + parts[random.usize(..parts.len())]);
+            let Ok(pattern) = Pattern::new(&text) else { continue };
+            stencils += usize::from(pattern.0.stencil.is_some());
+            tables += usize::from(pattern.0.table.is_some());
+            let (mut matcher, mut expected) = (pattern.matcher(), pattern.0.general.create_captures());
+            for _ in 0..30 {
+                let subject: String =
+                    (0..random.usize(..5)).map(|_| ['a', 'é', '1', ' '][random.usize(..4)]).collect();
+                pattern.0.general.captures(&subject, &mut expected);
+                assert_eq!(matcher.is_match(&subject), expected.is_match(), "{text} on {subject}");
+                let found = matcher.find(&subject, 0);
+                for group in 0..=pattern.groups() {
+                    let range = found.as_ref().and_then(|_| matcher.group(group));
+                    assert_eq!(
+                        range,
+                        expected.get_group(group).map(|span| span.range()),
+                        "{text} on {subject}"
+                    );
+                }
+            }
+        }
+        assert!(stencils > 30 && tables > 100, "{stencils} {tables}");
     }
 
     #[test]
