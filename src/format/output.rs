@@ -120,6 +120,13 @@ impl Output {
         Ok((Box::new(file), Some(draft)))
     }
 
+    /// Begins again with a new temporary file. Whoever has the old one open can still read it.
+    pub fn restart(&mut self, path: &str) -> Result<()> {
+        self.draft = None;
+        *self = Output::create(path)?;
+        Ok(())
+    }
+
     pub fn compression(&self) -> Option<Compression> {
         self.compression
     }

@@ -55,3 +55,17 @@ pub fn find(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> Option<usize> {
     let at = bits.trailing_zeros() as usize;
     (at < rest.len()).then_some(blocks.len() * 16 + at)
 }
+
+/// Calls `read` with the first 64 bytes of `text`, filled up with a byte that UTF-8 never has.
+#[inline(always)]
+pub fn with_block<R>(text: &[u8], read: impl FnOnce(&[u8; 64]) -> R) -> R {
+    let mut filled;
+    read(match text.first_chunk() {
+        Some(block) => block,
+        None => {
+            filled = [0xFF; 64];
+            filled[..text.len()].copy_from_slice(text);
+            &filled
+        }
+    })
+}

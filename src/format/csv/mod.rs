@@ -1,0 +1,10 @@
+//! CSV and TSV.
+
+mod detect;
+mod late_fields;
+mod read;
+mod tokenize;
+mod write;
+
+pub use read::open;
+pub use write::{create, write_plain_row};

@@ -1,0 +1,275 @@
+//! Finds the records and fields of CSV text. A quote counts only at the start of a field.
+
+use std::ops::Range;
+
+use crate::value::scan::{self, Lanes, equal};
+
+#[derive(Clone)]
+pub struct Dialect {
+    pub delimiter: String,
+    pub comment: Option<String>,
+    /// Spaces after a delimiter are not part of the field.
+    pub padded: bool,
+}
+
+/// The positions of one class of bytes, in order.
+struct Marks<'a, C> {
+    bytes: &'a [u8],
+    class: C,
+    /// Where the block ends that `bits` stands for.
+    block_end: usize,
+    bits: u64,
+}
+
+impl<'a, C: Fn(Lanes) -> Lanes> Marks<'a, C> {
+    fn new(bytes: &'a [u8], class: C) -> Self {
+        Marks { bytes, class, block_end: 0, bits: 0 }
+    }
+
+    /// The next position, or the length of the text if there is none.
+    #[inline(always)]
+    fn next(&mut self) -> usize {
+        while self.bits == 0 {
+            if self.block_end >= self.bytes.len() {
+                return self.bytes.len();
+            }
+            self.bits =
+                scan::with_block(&self.bytes[self.block_end..], |block| scan::mask(block, &self.class));
+            self.block_end += 64;
+        }
+        let at = self.block_end - 64 + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        at
+    }
+
+    /// Goes on from an opening quote to its closing one. The class must include quotes.
+    #[inline(always)]
+    fn closing_quote(&mut self) -> Option<usize> {
+        loop {
+            let at = self.next();
+            if *self.bytes.get(at)? == b'"' {
+                if self.bytes.get(at + 1) != Some(&b'"') {
+                    return Some(at);
+                }
+                self.next();
+            }
+        }
+    }
+}
+
+fn is_line_end(byte: u8) -> bool {
+    byte == b'\n' || byte == b'\r'
+}
+
+impl Dialect {
+    pub fn new(delimiter: char) -> Self {
+        Dialect { delimiter: delimiter.into(), comment: None, padded: false }
+    }
+
+    /// Whether a field begins right after `before`, which ends outside any quotes.
+    #[inline(always)]
+    fn starts_field(&self, before: &[u8]) -> bool {
+        match (before.last(), self.delimiter.as_bytes()) {
+            (None | Some(b'\n' | b'\r'), _) => true,
+            (Some(last), [delimiter]) if last == delimiter => true,
+            (Some(b' '), delimiter) if self.padded => before
+                [..before.iter().rposition(|byte| *byte != b' ').map_or(0, |at| at + 1)]
+                .ends_with(delimiter),
+            (_, delimiter) => before.ends_with(delimiter),
+        }
+    }
+
+    #[inline(always)]
+    fn is_comment(&self, line: &[u8]) -> bool {
+        self.comment.as_ref().is_some_and(|comment| line.starts_with(comment.as_bytes()))
+    }
+
+    /// Whether a row is nothing but separators and spaces.
+    #[inline(always)]
+    pub fn is_blank(&self, row: &[u8]) -> bool {
+        let delimiter = self.delimiter.as_bytes();
+        let mut rest = row;
+        while let [first, after @ ..] = rest {
+            rest = match first {
+                b' ' | b'\t' => after,
+                _ if *first == delimiter[0] && rest.starts_with(delimiter) => &rest[delimiter.len()..],
+                _ => return false,
+            };
+        }
+        true
+    }
+
+    /// The quoted fields of `bytes`. One that is not closed runs to the end.
+    fn quoted_fields(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut quotes = Marks::new(bytes, |lanes| equal(lanes, b'"'));
+        let mut fields = Vec::new();
+        let (mut searched, mut in_comment) = (0, self.is_comment(bytes));
+        loop {
+            let open = quotes.next();
+            if open == bytes.len() {
+                return fields;
+            }
+            if self.comment.is_some() {
+                let line_end = memchr::memrchr2(b'\n', b'\r', &bytes[searched..open]);
+                in_comment = line_end.map_or(in_comment, |at| self.is_comment(&bytes[searched + at + 1..]));
+            }
+            searched = open;
+            if !in_comment && self.starts_field(&bytes[..open]) {
+                searched = quotes.closing_quote().unwrap_or(bytes.len());
+                fields.push(open..searched);
+            }
+        }
+    }
+
+    /// The length of the whole rows in `bytes`, but for the last `spare` records. `whole` says that no
+    /// more text follows.
+    pub fn whole_rows(&self, bytes: &[u8], whole: bool, spare: usize) -> usize {
+        let mut quoted = self.quoted_fields(bytes);
+        // Gives the start of the row that `position` is in.
+        let mut row_start = |mut position: usize| loop {
+            quoted.truncate(quoted.partition_point(|field| field.start < position));
+            let outside = quoted.last().map_or(0, |field| field.end.min(position));
+            match (memchr::memrchr2(b'\n', b'\r', &bytes[outside..position]), quoted.last()) {
+                (Some(at), _) => break outside + at + 1,
+                (None, Some(field)) => position = field.start,
+                (None, None) => break 0,
+            }
+        };
+        // A last CR may be half of a CRLF.
+        let mut end =
+            if whole { bytes.len() } else { row_start(bytes.len() - usize::from(bytes.ends_with(b"\r"))) };
+        let mut spared = 0;
+        while spared < spare && end > 0 {
+            let content_end = end - usize::from(is_line_end(bytes[end - 1]));
+            end = row_start(content_end);
+            let row = &bytes[end..content_end];
+            spared += usize::from(!self.is_blank(row) && !self.is_comment(row));
+        }
+        end
+    }
+
+    /// The value of the field from `start` up to `next`, where the following one starts.
+    #[inline(always)]
+    pub fn value<'a>(
+        &self,
+        text: &'a str,
+        start: u32,
+        next: u32,
+        first: bool,
+        scratch: &'a mut String,
+    ) -> &'a str {
+        let mut field = &text[start as usize..next as usize - self.delimiter.len()];
+        if self.padded && !first {
+            field = field.trim_start_matches(' ');
+        }
+        if field.starts_with('"') { unquote(field, scratch) } else { field }
+    }
+
+    /// The values of the fields that `starts` bounds.
+    pub fn values(&self, text: &str, starts: &[u32]) -> Vec<String> {
+        let value = |(index, pair): (usize, &[u32])| {
+            self.value(text, pair[0], pair[1], index == 0, &mut String::new()).to_owned()
+        };
+        starts.windows(2).enumerate().map(value).collect()
+    }
+}
+
+#[inline]
+fn unquote<'a>(field: &'a str, scratch: &'a mut String) -> &'a str {
+    let inner = field[1..].trim_ascii_end();
+    let mut inner = inner.strip_suffix('"').unwrap_or(inner);
+    if !scan::any(inner.as_bytes(), |lanes| equal(lanes, b'"')) {
+        return inner;
+    }
+    scratch.clear();
+    while let Some(at) = scan::find(inner.as_bytes(), |lanes| equal(lanes, b'"')) {
+        scratch.push_str(&inner[..=at]);
+        inner = inner[at + 1..].strip_prefix('"').unwrap_or(&inner[at + 1..]);
+    }
+    scratch.push_str(inner);
+    scratch
+}
+
+pub struct Row {
+    /// Without its line end.
+    pub bytes: Range<usize>,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Record,
+    Blank,
+    Comment,
+    /// Something other than spaces follows a field's closing quote.
+    TextAfterQuote,
+    /// The quote at this position is never closed, so nothing after it can be trusted.
+    Unclosed(usize),
+}
+
+/// Gives the next row of `bytes` on each call. It appends to its argument where each field starts, and
+/// then where one more would.
+#[inline(always)]
+pub fn rows<'a>(bytes: &'a [u8], dialect: &'a Dialect) -> impl FnMut(&mut Vec<u32>) -> Option<Row> + 'a {
+    let delimiter = dialect.delimiter.as_bytes();
+    let (lead, width) = (delimiter[0], delimiter.len());
+    let mut marks = Marks::new(bytes, move |lanes| {
+        equal(lanes, lead) | equal(lanes, b'"') | equal(lanes, b'\n') | equal(lanes, b'\r')
+    });
+    let mut position = 0;
+    #[inline(always)]
+    move |starts| {
+        let start = position;
+        if start >= bytes.len() {
+            return None;
+        }
+        let mut form = if dialect.is_comment(&bytes[start..]) { Form::Comment } else { Form::Record };
+        starts.push(start as u32);
+        let end = loop {
+            let at = marks.next();
+            match bytes.get(at) {
+                Some(&byte) if byte == lead => {
+                    if width == 1 || bytes[at..].starts_with(delimiter) {
+                        starts.push((at + width) as u32);
+                    }
+                }
+                Some(b'"') if form != Form::Comment && dialect.starts_field(&bytes[..at]) => {
+                    let Some(close) = marks.closing_quote() else {
+                        form = Form::Unclosed(at);
+                        break bytes.len();
+                    };
+                    if !ends_field(&bytes[close + 1..], delimiter) && form == Form::Record {
+                        // Over several lines, this is a stray quote that met a later one, with rows between.
+                        let swallowed = bytes[at..close].iter().copied().any(is_line_end);
+                        form = if swallowed { Form::Unclosed(at) } else { Form::TextAfterQuote };
+                    }
+                }
+                Some(b'"') => {}
+                _ => break at,
+            }
+        };
+        starts.push((end + width) as u32);
+        position = end + 1;
+        if bytes[end..].starts_with(b"\r\n") {
+            position = marks.next() + 1;
+        }
+        if form == Form::Record && dialect.is_blank(&bytes[start..end]) {
+            form = Form::Blank;
+        }
+        Some(Row { bytes: start..end, form })
+    }
+}
+
+#[inline(always)]
+fn ends_field(mut after: &[u8], delimiter: &[u8]) -> bool {
+    loop {
+        match after {
+            [] | [b'\n' | b'\r', ..] => return true,
+            [byte, ..] if *byte == delimiter[0] => {
+                return delimiter.len() == 1 || after.starts_with(delimiter);
+            }
+            [b' ' | b'\t', rest @ ..] => after = rest,
+            _ => return false,
+        }
+    }
+}

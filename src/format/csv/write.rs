@@ -1,0 +1,160 @@
+//! Writes CSV: quotes only where needed, and values exactly as they are.
+
+use anyhow::Result;
+
+use super::late_fields::LateFieldsSink;
+use super::tokenize::Dialect;
+use crate::format::options::DestinationOptions;
+use crate::format::sink::{Encoded, Rows, Sink, SinkRequest};
+use crate::format::text_sink::{RowEncoder, TextSink};
+use crate::value::scan::{self, equal};
+use crate::value::{DecimalSeparator, Field, Number, TextOut, Value};
+
+pub fn create(options: &DestinationOptions, request: &SinkRequest, tabs: bool) -> Result<Box<dyn Sink>> {
+    let dialect = Dialect::new(options.delimiter.unwrap_or(if tabs { '\t' } else { ',' }));
+    let style = Style { dialect, excel: options.excel };
+    if request.open_ended {
+        return LateFieldsSink::create(&options.file, style);
+    }
+    TextSink::create(&options.file, CsvEncoder { header: style.header(&request.fields), style })
+}
+
+/// Appends a row of the plainest CSV: commas and LF.
+pub fn write_plain_row<'a>(cells: impl IntoIterator<Item = &'a str>, out: &mut Vec<u8>) {
+    thread_local!(static PLAIN: Style = Style { dialect: Dialect::new(','), excel: false });
+    PLAIN.with(|style| style.write_row(cells, out));
+}
+
+pub(super) struct Style {
+    pub dialect: Dialect,
+    excel: bool,
+}
+
+impl Style {
+    pub fn header(&self, fields: &[Field]) -> Vec<u8> {
+        let mut out = if self.excel { "\u{feff}".into() } else { Vec::new() };
+        if !fields.is_empty() {
+            let names: Vec<_> = fields.iter().map(|field| self.defused(&field.name)).collect();
+            self.write_row(names.iter().map(|name| &**name), &mut out);
+        }
+        out
+    }
+
+    pub fn write_row<'a>(&self, cells: impl IntoIterator<Item = &'a str>, out: &mut Vec<u8>) {
+        let start = out.len();
+        for cell in cells {
+            self.write_text(cell, out);
+            out.put(&self.dialect.delimiter);
+        }
+        self.end_row(start, out);
+    }
+
+    pub fn encode(&self, rows: &Rows, out: &mut Encoded) {
+        match *self.dialect.delimiter.as_bytes() {
+            // Numbers and dates need no quotes, unless the delimiter is one of their characters.
+            [delimiter]
+                if !self.excel && !delimiter.is_ascii_alphanumeric() && !b".-+:".contains(&delimiter) =>
+            {
+                self.encode_with(rows, out, |value, out| {
+                    match value {
+                        Value::Text(text) | Value::List(text) | Value::Object(text) => {
+                            write_text(text, delimiter, out)
+                        }
+                        other => other.write_text(out),
+                    }
+                    out.push(delimiter);
+                });
+            }
+            _ => self.encode_with(rows, out, |value, out| {
+                match value {
+                    Value::Text(text) => self.write_text(&self.defused(text), out),
+                    other => self.write_text(&other.text(), out),
+                }
+                out.put(&self.dialect.delimiter);
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn encode_with(&self, rows: &Rows, out: &mut Encoded, write_cell: impl Fn(Value, &mut Vec<u8>)) {
+        let columns = rows.cells();
+        for row in 0..rows.len {
+            let start = out.bytes.len();
+            for column in &columns {
+                write_cell(column.get(row), &mut out.bytes);
+            }
+            self.end_row(start, &mut out.bytes);
+            out.end_row();
+        }
+    }
+
+    fn write_text(&self, text: &str, out: &mut Vec<u8>) {
+        match *self.dialect.delimiter.as_bytes() {
+            [delimiter] => write_text(text, delimiter, out),
+            _ if text.contains(&self.dialect.delimiter) => write_quoted(text, out),
+            _ => write_text(text, b'"', out),
+        }
+    }
+
+    /// Turns the delimiter after a row's last cell into a line end.
+    #[inline(always)]
+    fn end_row(&self, start: usize, out: &mut Vec<u8>) {
+        out.truncate(out.len().saturating_sub(self.dialect.delimiter.len()).max(start));
+        if self.dialect.is_blank(&out[start..]) {
+            // Without quotes, this row would be read as no record at all.
+            let first_cell = memchr::memmem::find(&out[start..], self.dialect.delimiter.as_bytes());
+            out.insert(first_cell.map_or(out.len(), |length| start + length), b'"');
+            out.insert(start, b'"');
+        }
+        if self.excel {
+            out.push(b'\r');
+        }
+        out.push(b'\n');
+    }
+
+    /// For Excel, text that it would run as a formula gets an apostrophe.
+    fn defused<'a>(&self, text: &'a str) -> std::borrow::Cow<'a, str> {
+        let is_number = || {
+            [DecimalSeparator::Point, DecimalSeparator::Comma].iter().any(|s| Number::parse(text, *s).is_ok())
+        };
+        let runs = || text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+        if self.excel && runs() && !is_number() { format!("'{text}").into() } else { text.into() }
+    }
+}
+
+#[inline(always)]
+fn write_text(text: &str, delimiter: u8, out: &mut Vec<u8>) {
+    let special =
+        |lanes| equal(lanes, delimiter) | equal(lanes, b'"') | equal(lanes, b'\n') | equal(lanes, b'\r');
+    if scan::any(text.as_bytes(), special) { write_quoted(text, out) } else { out.put(text) }
+}
+
+fn write_quoted(mut text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    while let Some(at) = scan::find(text.as_bytes(), |lanes| equal(lanes, b'"')) {
+        out.put(&text[..=at]);
+        out.push(b'"');
+        text = &text[at + 1..];
+    }
+    out.put(text);
+    out.push(b'"');
+}
+
+struct CsvEncoder {
+    style: Style,
+    header: Vec<u8>,
+}
+
+impl RowEncoder for CsvEncoder {
+    fn opening(&self) -> Vec<u8> {
+        self.header.clone()
+    }
+
+    fn encode(&self, rows: &Rows, out: &mut Encoded) {
+        self.style.encode(rows, out);
+    }
+
+    fn closing(&self, _: bool) -> Vec<u8> {
+        Vec::new()
+    }
+}
