@@ -25,3 +25,6 @@ pub const WORKBOOK_TEXT_BYTES: usize = 1 << 30;
 pub const HELD_CELLS: usize = 10_000_000;
 /// The cells of an `.xls` workbook, counting the empty ones between each sheet's first and last.
 pub const XLS_CELLS: usize = 4_000_000;
+
+/// What flattening may make of one record: its other fields, times its items.
+pub const FLATTENED_BYTES: usize = 1 << 30;

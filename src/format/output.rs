@@ -60,6 +60,11 @@ pub fn abandon_all() -> impl Sized {
     paths
 }
 
+/// While the result is held, [`abandon_all`] waits, and so does the exit that a signal asks for.
+pub fn hold_off_signals() -> impl Sized {
+    unfinished()
+}
+
 /// Where a write to `path` lands: behind any symbolic links, even ones that point to no file yet.
 pub fn resolve(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
@@ -211,7 +216,6 @@ impl Draft {
         fs::create_dir_all(&folder)?;
         let mut options = OpenOptions::new();
         options.write(true).create_new(true);
-        #[cfg(unix)]
         if old.is_some() {
             // Nobody may open it in the moment before it has the old file's permissions.
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -222,7 +226,6 @@ impl Draft {
         self.made.push(self.file.clone());
         paths.push(self.file.clone());
         if let Some(old) = old {
-            #[cfg(unix)]
             {
                 use std::os::unix::fs::{MetadataExt, fchown};
                 // Only root may give a file away; others may still keep its group.

@@ -103,6 +103,15 @@ impl<'a> Cells<'a> {
         }
     }
 
+    pub fn has_missing(&self) -> bool {
+        matches!(self.data, Data::Mixed { kinds, .. } if kinds.contains(&(Kind::Missing as u8)))
+    }
+
+    /// The rows that are not null, in a column of one kind.
+    pub fn rows_not_null(&self) -> Vec<usize> {
+        self.validity.map_or_else(|| (0..self.rows).collect(), |bits| bits.true_idx_iter().collect())
+    }
+
     pub(super) fn largest_buffer(&self) -> Buffer<u8> {
         match &self.data {
             Data::Text(texts) | Data::Mixed { texts, .. } => texts.largest_buffer(),
