@@ -42,6 +42,15 @@ impl Folder {
         Folder(tempfile::tempdir().unwrap())
     }
 
+    /// A folder in which the jobs in `config/` find their data.
+    pub fn with_examples() -> Self {
+        let folder = Folder::new();
+        for name in ["config", "testdata"] {
+            std::os::unix::fs::symlink(project(name), folder.path(name)).unwrap();
+        }
+        folder
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
