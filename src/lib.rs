@@ -25,6 +25,9 @@ mod api;
 mod cli;
 mod expr;
 mod format;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod job;
 mod limits;
 mod names;

@@ -11,7 +11,7 @@ pub mod pattern;
 mod piece;
 mod scope;
 pub mod set;
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod testing;
 #[cfg(test)]
 mod tests;

@@ -135,7 +135,13 @@ impl Execution<'_> {
                 }
                 Op::Probe { .. } => {}
                 Op::Unpivot(unpivot) => {
-                    return self.go_on(&frame, needed(&frame), unpivot.expand(&frame)?, index + 1, last_piece);
+                    return self.go_on(
+                        &frame,
+                        needed(&frame),
+                        unpivot.expand(&frame)?,
+                        index + 1,
+                        last_piece,
+                    );
                 }
                 Op::Flatten(flatten) => {
                     let repeated = needed(&frame);
