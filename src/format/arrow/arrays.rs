@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use polars::prelude::Column;
 use polars_arrow::array::{Array, BooleanArray, ListArray, PrimitiveArray, StructArray, Utf8Array};
 use polars_arrow::bitmap::{Bitmap, MutableBitmap};
 use polars_arrow::datatypes::{ArrowDataType as Arrow, ArrowSchema, Field as ArrowField, TimeUnit};
@@ -47,8 +48,21 @@ fn arrow_type(ty: &Type) -> Option<Arrow> {
 }
 
 /// `column` is one of those that [`schema`] gave.
-pub fn array(cells: Cells, column: &ArrowField) -> Result<Box<dyn Array>, Misfit> {
-    convert(cells, &column.dtype).ok_or_else(|| Misfit { field: column.name.as_str().into() })
+pub fn array(values: &Column, column: &ArrowField) -> Result<Box<dyn Array>, Misfit> {
+    let ready = match column.dtype {
+        Arrow::Int64 => as_it_is::<i64>(values, &column.dtype),
+        Arrow::Float64 => as_it_is::<f64>(values, &column.dtype),
+        Arrow::Date32 => as_it_is::<i32>(values, &column.dtype),
+        _ => None,
+    };
+    (ready.or_else(|| convert(Cells::of(values), &column.dtype)))
+        .ok_or_else(|| Misfit { field: column.name.as_str().into() })
+}
+
+/// A batch of nothing but integers, floats or dates is an Arrow array already.
+fn as_it_is<T: NativeType>(values: &Column, dtype: &Arrow) -> Option<Box<dyn Array>> {
+    let [array] = values.as_materialized_series().chunks().as_slice() else { return None };
+    Some(array.as_any().downcast_ref::<PrimitiveArray<T>>()?.clone().to(dtype.clone()).boxed())
 }
 
 /// Within lists and objects, which are JSON, text also stands for dates, times and floats such as NaN.

@@ -110,9 +110,9 @@ fn plain(error: polars::error::PolarsError) -> anyhow::Error {
 
 impl Sink for IpcSink {
     fn write(&self, rows: &Rows, turn: &Turn) -> Result<Vec<Refusal>> {
-        let columns = rows.cells().into_iter().zip(self.schema.iter_values());
+        let columns = rows.columns.iter().zip(self.schema.iter_values());
         let arrays: Vec<Box<dyn Array>> =
-            columns.map(|(cells, column)| arrays::array(cells, column)).collect::<Result<_, _>>()?;
+            columns.map(|(values, column)| arrays::array(values, column)).collect::<Result<_, _>>()?;
         let mut encoded = EncodedData::default();
         if rows.len > 0 {
             let batch = RecordBatch::try_new(rows.len, self.schema.clone(), arrays)?;

@@ -17,7 +17,8 @@ pub struct Cuts {
 }
 
 /// Cuts `text`, which begins a piece, until `enough` bytes are in pieces. `None` if more text is needed.
-pub fn cut(text: &[u8], at_end: bool, enough: usize) -> Option<Cuts> {
+/// `is_inner` says that it begins an item of a list within a map, after which nothing can be cut.
+pub fn cut(text: &[u8], at_end: bool, enough: usize, is_inner: bool) -> Option<Cuts> {
     let tangle = first_tangle(text).unwrap_or(usize::MAX);
     let (mut ends, mut root, mut start) = (Vec::new(), Root::Unseen, 0);
     let last_line = (at_end && !text.ends_with(b"\n")).then_some(text.len());
@@ -26,6 +27,10 @@ pub fn cut(text: &[u8], at_end: bool, enough: usize) -> Option<Cuts> {
         let begins = |mark: &[u8]| marked(content, mark).is_some();
         let (mut begins_piece, mut entangled) = (false, end > tangle);
         match root {
+            Root::List { indent: items } if is_inner && !is_void(content) && indent <= items => {
+                begins_piece = indent == items && begins(b"-");
+                entangled |= !begins_piece;
+            }
             _ if indent == 0 && (begins(b"---") || begins(b"...")) => {
                 begins_piece = begins(b"---");
                 root = if is_void(&content[3..]) { Root::Unseen } else { Root::Other };
@@ -91,6 +96,22 @@ pub fn marked<'a>(content: &'a [u8], mark: &[u8]) -> Option<&'a [u8]> {
 #[inline]
 pub fn is_void(content: &[u8]) -> bool {
     matches!(content.trim_ascii_start(), [] | [b'#', ..])
+}
+
+/// The first line that begins a list under `key`, and its indent. Only a parser can tell if it is one.
+pub fn list_under(text: &[u8], key: &str) -> Option<(usize, usize)> {
+    let (mut end, mut after_key) = (0, false);
+    let whole = &text[..first_tangle(text).unwrap_or(text.len())];
+    whole.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")).find_map(|line| {
+        end += line.len();
+        let (indent, content) = indented(line);
+        let found = after_key && marked(content, b"-").is_some();
+        if !is_void(content) {
+            after_key =
+                content.strip_prefix(key.as_bytes()).and_then(|rest| marked(rest, b":")).is_some_and(is_void);
+        }
+        found.then_some((end - line.len(), indent))
+    })
 }
 
 /// Where the first document's content begins, past comments, directives and markers.

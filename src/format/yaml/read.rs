@@ -1,5 +1,5 @@
 //! Reads YAML. Workers parse it piece by piece for as long as it can be cut. From the first anchor on, and
-//! in flow style or under `recordsPath`, one parser goes through it, still record by record.
+//! in flow style, one parser goes through it, still record by record.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use saphyr_parser::{BufferedInput, Parser};
 
 use super::records::RecordFinder;
 use super::{pieces, simple};
-use crate::format::blocks::{Block, BlockReader, Text};
+use crate::format::blocks::{Block, BlockReader, Text, count_lines};
 use crate::format::input::Input;
 use crate::format::keyed::KeyedColumns;
 use crate::format::options::SourceOptions;
@@ -26,16 +26,40 @@ pub fn open(input: Input, options: &SourceOptions, request: &SourceRequest) -> R
     if blocks.search(1, has_content)?.is_none() {
         bail!("{} is empty", input.name());
     }
-    let (blocks, stream) = match &options.records_path {
-        Some(path) => (None, Some(Stream::new(blocks, path)?)),
-        None => (Some(blocks), None),
+    let path = options.records_path.clone().unwrap_or_default();
+    let lead = if path.is_empty() { Some(String::new()) } else { take_lead(&mut blocks, &path)? };
+    let (blocks, stream) = match lead {
+        Some(_) => (Some(blocks), None),
+        None => (None, Some(Stream::new(blocks, &path, "")?)),
     };
-    Ok(Box::new(YamlSource { request: request.clone(), blocks, stream }))
+    Ok(Box::new(YamlSource {
+        request: request.clone(),
+        path,
+        lead: lead.unwrap_or_default(),
+        blocks,
+        stream,
+    }))
+}
+
+/// Takes what stands before the records, if they are a list in block style that begins early in the file.
+fn take_lead(blocks: &mut BlockReader, path: &str) -> Result<Option<String>> {
+    blocks.fill(1 << 20)?;
+    let key = path.rsplit('.').next().unwrap_or(path);
+    let Some((length, indent)) = pieces::list_under(blocks.pending(), key) else { return Ok(None) };
+    let Ok(lead) = str::from_utf8(&blocks.pending()[..length]) else { return Ok(None) };
+    // An item in the list's place must be the first record.
+    let probe = format!("{lead}{:indent$}- {{}}", "");
+    let first = RecordFinder::new(Parser::new_from_str(&probe), path).next();
+    let is_first = matches!(first, Ok(Some(record)) if record.line == probe.lines().count());
+    is_first.then(|| Ok(checked(blocks.take(length))?.text.to_string())).transpose()
 }
 
 /// The text moves from `blocks` to `stream` where it can no longer be cut.
 struct YamlSource {
     request: SourceRequest,
+    path: String,
+    /// What stands before the list at `path`. The stream needs it to make sense of the rest.
+    lead: String,
     blocks: Option<BlockReader>,
     stream: Option<Stream>,
 }
@@ -48,11 +72,12 @@ impl Source for YamlSource {
     fn next_chunk(&mut self) -> Result<Option<Box<dyn Chunk>>> {
         if let Some(mut blocks) = self.blocks.take() {
             let size = self.request.chunk_bytes;
-            let cuts = blocks.search(size, |text, at_end| pieces::cut(text, at_end, size))?;
+            let cuts =
+                blocks.search(size, |text, at_end| pieces::cut(text, at_end, size, !self.lead.is_empty()))?;
             let Some(cuts) = cuts.filter(|_| !blocks.pending().is_empty()) else { return Ok(None) };
             let block = blocks.take(cuts.ends.last().copied().unwrap_or(0));
             match cuts.entangled {
-                true => self.stream = Some(Stream::new(blocks, "")?),
+                true => self.stream = Some(Stream::new(blocks, &self.path, &self.lead)?),
                 false => self.blocks = Some(blocks),
             }
             if !cuts.ends.is_empty() {
@@ -128,19 +153,25 @@ struct Stream {
 }
 
 impl Stream {
-    fn new(mut blocks: BlockReader, path: &str) -> Result<Self> {
+    fn new(mut blocks: BlockReader, path: &str, lead: &str) -> Result<Self> {
         let (place, fault) = (blocks.place.clone(), Arc::default());
         // A bracket that begins a line could begin a key, so the parser would keep all up to its end.
         let pending = blocks.pending();
         let bracket = pieces::content_start(pending).filter(|at| matches!(pending[*at], b'[' | b'{'));
         let before = checked(blocks.take(bracket.unwrap_or(0)))?;
-        let mut text = before.text.to_string();
+        let mut text = lead.to_owned() + &before.text;
         if bracket.is_some() && matches!(text.trim_end_matches(' ').as_bytes(), [] | [.., b'\n' | b'\r']) {
             text = text.trim_end_matches(' ').to_owned() + "--- ";
         }
         let characters = Characters { blocks, text: text.into(), at: 0, fault: Arc::clone(&fault) };
         let finder = RecordFinder::new(Parser::new_from_iter(characters), path);
-        Ok(Stream { finder, fault, place, first_line: before.first_line, path: path.to_owned() })
+        Ok(Stream {
+            finder,
+            fault,
+            place,
+            first_line: before.first_line - count_lines(lead.as_bytes()),
+            path: path.to_owned(),
+        })
     }
 
     fn next_chunk(&mut self, request: &SourceRequest) -> Result<Option<Box<dyn Chunk>>> {

@@ -92,19 +92,36 @@ fn random_text(random: &mut fastrand::Rng) -> String {
     text.replace('\n', ["\n", "\n", "\n", "\r\n", "\r"][random.usize(..5)])
 }
 
+/// Reads `text` in pieces, and again after what looks like an anchor, which keeps it from being cut. Says if it was valid.
+fn compare(text: &str, records_path: Option<&str>) -> bool {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read_after = |first_line: &str, chunk_bytes| {
+        std::fs::write(&file, format!("{first_line}\n{text}")).unwrap();
+        read(file.path().to_str().unwrap(), chunk_bytes, records_path.map(str::to_owned)).ok()
+    };
+    let whole = read_after("#: &a", 1 << 20);
+    for chunk_bytes in [1, 30, 1 << 20] {
+        assert_eq!(read_after("#", chunk_bytes), whole, "{chunk_bytes} bytes a chunk:\n{text}");
+    }
+    whole.is_some()
+}
+
 #[test]
 fn pieces_read_as_the_whole_does() {
-    let (mut random, file) = (fastrand::Rng::with_seed(4), tempfile::NamedTempFile::new().unwrap());
-    let (path, mut valid) = (file.path().to_str().unwrap(), 0);
-    for _ in 0..1000 {
-        let text = random_text(&mut random);
-        std::fs::write(path, &text).unwrap();
-        // With a path, even an empty one, one parser reads it all.
-        let whole = read(path, 1 << 20, Some(String::new())).ok();
-        for chunk_bytes in [1, 30, 1 << 20] {
-            assert_eq!(read(path, chunk_bytes, None).ok(), whole, "{chunk_bytes} bytes a chunk:\n{text}");
-        }
-        valid += usize::from(whole.is_some());
-    }
+    let mut random = fastrand::Rng::with_seed(4);
+    let valid = (0..1000).filter(|_| compare(&random_text(&mut random), None)).count();
     assert!(valid > 700, "only {valid} of the texts were valid");
+}
+
+#[test]
+fn a_list_within_a_map_reads_as_the_whole_does() {
+    const BEFORE: [&str; 4] = ["", "n: 1\n", "old:\n  items:\n  - z: 1\n", "note: |\n  items:\n  - z: 1\n"];
+    const AFTER: [&str; 4] = ["", "more:\n- z: 2\n", "---\nitems:\n- z: 3\n", "# end"];
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut text = || {
+        let (before, after) = (random.choice(BEFORE).unwrap(), random.choice(AFTER).unwrap());
+        format!("{before}items:\n{}{after}", random_text(&mut random).trim_start_matches("---"))
+    };
+    let valid = (0..600).filter(|_| compare(&text(), Some("items"))).count();
+    assert!(valid > 400, "only {valid} of the texts were valid");
 }

@@ -17,7 +17,7 @@ use polars_parquet_format::{DataPageHeader, DictionaryPageHeader, Encoding, Page
 use super::statistics::Statistics;
 use crate::value::{Cells, TextOut, Value};
 
-/// Level 3 takes half as long again, for a file that is a few percent smaller.
+/// The levels below 1 are hardly faster, and make the file a third larger.
 const ZSTD_LEVEL: i32 = 1;
 /// How many values are looked at to tell whether a column repeats itself.
 const SAMPLE: usize = 512;
@@ -77,16 +77,18 @@ impl<'a> Texts<'a> {
 
     /// `None` if nearly all values differ.
     pub fn indexed(&self) -> Option<Indexed<'a>> {
-        let mut positions = foldhash::HashMap::default();
+        let mut positions = foldhash::HashMap::with_capacity_and_hasher(SAMPLE, RandomState::default());
         let (mut distinct, mut indices) = (Vec::new(), Vec::with_capacity(self.values.len()));
         for (seen, &text) in self.values.iter().enumerate() {
             if seen == SAMPLE && distinct.len() > SAMPLE * 15 / 16 {
                 return None;
             }
-            indices.push(*positions.entry(text).or_insert_with(|| {
+            let known = positions.get(text).copied();
+            indices.push(known.unwrap_or(distinct.len() as u32));
+            if known.is_none() {
+                positions.insert(text, distinct.len() as u32);
                 distinct.push(text);
-                distinct.len() as u32 - 1
-            }));
+            }
         }
         Some(Indexed { distinct, indices })
     }

@@ -103,13 +103,13 @@ impl ParquetSink {
     fn encode<'a>(&self, rows: &'a Rows, packer: &mut Packer) -> Result<Vec<Leaf<'a>>> {
         let mut leaves = Vec::new();
         let columns = self.schema.iter_values().zip(self.parquet_schema.fields());
-        for (cells, (column, parquet_column)) in rows.cells().into_iter().zip(columns) {
+        for (values, (column, parquet_column)) in rows.columns.iter().zip(columns) {
             if column.dtype != ArrowDataType::LargeUtf8 {
-                let pages = packer.array(arrays::array(cells, column)?, parquet_column)?;
+                let pages = packer.array(arrays::array(values, column)?, parquet_column)?;
                 leaves.extend(pages.into_iter().map(Leaf::Done));
                 continue;
             }
-            let texts = Texts::of(cells);
+            let texts = Texts::of(Cells::of(values));
             leaves.push(match texts.indexed() {
                 Some(indexed) => Leaf::Repeating(texts, indexed),
                 None => Leaf::Done(packer.plain_texts(&texts)?),
