@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use crate::format::postgres::array;
 use crate::format::postgres::calendar::{self, EPOCH_DAYS};
 use crate::format::postgres::types::{Digits, Length, PgType};
 use crate::value::layout::{self, NotADate};
@@ -206,7 +207,7 @@ fn boolean(value: Value) -> Option<bool> {
 #[inline]
 fn moment(value: Value, scratch: &mut String) -> Result<Result<Moment, i8>, Reason> {
     let text = value.text_in(scratch);
-    match Moment::parse_iso(text).map_or_else(|| layout::read_any(text), Ok) {
+    match layout::read_any(text) {
         Ok(moment) => Ok(Ok(moment)),
         Err(NotADate::Ambiguous) => {
             Err("could have day and month either way round; use toDate with an inputFormat".into())
@@ -316,7 +317,7 @@ fn list<'a>(value: Value<'a>, delimiter: u8, scratch: &'a mut String) -> Result<
     };
     scratch.clear();
     let read = if !spelled.starts_with('[') {
-        crate::format::postgres::array::write_list(spelled, delimiter, scratch, json::write_string)
+        array::write_list(spelled, delimiter, scratch, json::write_string)
     } else if spelled.ends_with('}') {
         // It states its bounds, which a list would lose.
         return text(spelled);

@@ -1,7 +1,7 @@
 //! Writes rows in COPY's formats.
 
 use super::convert::{Datum, MICROS_A_DAY, Reading, Reason, convert};
-use crate::format::postgres::types::PgType;
+use crate::format::postgres::types::{Length, PgType};
 use crate::format::postgres::{calendar, copy_text};
 use crate::format::sink::{Encoded, Refusal, Rows};
 use crate::value::{TextOut, Value, json, moment};
@@ -19,7 +19,6 @@ pub struct Slot {
 impl Slot {
     /// Whether we know the type's binary form, which the server reads faster.
     pub fn is_binary(&self) -> bool {
-        use crate::format::postgres::types::Length;
         !matches!(
             self.ty,
             PgType::Money

@@ -44,6 +44,14 @@ pub struct Fault {
 }
 
 impl Method {
+    /// The COPY that rows go through first.
+    pub fn copy(&self) -> Option<&Copy> {
+        match self {
+            Method::Copy(copy) | Method::Upsert { stage: copy, .. } => Some(copy),
+            Method::Command(_) => None,
+        }
+    }
+
     /// Gives how many of the rows a trigger kept out of the table.
     pub async fn send(
         &self,

@@ -100,7 +100,7 @@ pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box
     let mut hastened = None;
     if request.survives_refusals {
         hastened = link.hasten_constraints(table.as_ref().filter(|_| loader.mode != LoadMode::Sql))?;
-    } else if let (Some(Plan { method: Method::Copy(copy), .. }), Some(table)) = (&plan, &table)
+    } else if let (Some(copy), Some(table)) = (plan.as_ref().and_then(|plan| plan.method.copy()), &table)
         && table.refers_to_itself(&link.session)?
     {
         link.open_copy = Some(link.session.block_on(copy.open(&link.session))?);
@@ -130,7 +130,7 @@ struct Load {
 struct Link {
     session: Session,
     isolator: Isolator,
-    /// One COPY for all batches, where a row may refer to a later one: keys are checked as a COPY ends.
+    /// One COPY for all batches, where a row may refer to a later one: keys are checked as a statement ends.
     open_copy: Option<OpenCopy>,
     kept_out: u64,
 }
@@ -232,6 +232,9 @@ impl Sink for Load {
         let failed = |error| failure(session, &error, &self.secrets).context("the load failed");
         if let Some(copy) = open_copy.take() {
             session.block_on(copy.finish()).map_err(failed)?;
+            if let Some(Plan { method: Method::Upsert { merge, .. }, .. }) = &self.plan {
+                session.block_on(session.client.execute(merge, &[])).map_err(failed)?;
+            }
         }
         if *kept_out > 0 {
             log::warn!("the table's triggers skipped or diverted {kept_out} of the rows written");
