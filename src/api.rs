@@ -25,7 +25,9 @@ impl Job {
         match result.map_err(anyhow::Error::downcast::<JobError>) {
             Ok(()) => Ok(report),
             Err(Ok(problems)) => Err(problems.into()),
-            Err(Err(error)) => Err(Error::Run(secrets::hide_passwords(&format!("{error:#}")), Box::new(report))),
+            Err(Err(error)) => {
+                Err(Error::Run(secrets::hide_passwords(&format!("{error:#}")), Box::new(report)))
+            }
         }
     }
 }

@@ -3,10 +3,13 @@
 mod support;
 
 use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::{Arc, LazyLock};
 
 use jiter::{Jiter, Peek};
 use libtest_mimic::{Arguments, Trial};
 use serde::Deserialize;
+use support::server::{self, Server};
 use support::{Folder, Ran, finish, project};
 
 type Texts = BTreeMap<String, String>;
@@ -47,21 +50,24 @@ enum Runs {
     Several(Vec<String>),
 }
 
-fn main() {
+fn main() -> ExitCode {
+    let server: Arc<LazyLock<Server>> = Arc::new(LazyLock::new(Server::start));
+    let has_server = server::programs().is_some();
     let mut trials = Vec::new();
     for path in glob::glob(project("testdata/cases/*.toml").to_str().unwrap()).unwrap().map(Result::unwrap) {
         let file: CaseFile = toml::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
         for case in file.case {
             let name = format!("{}: {}", path.file_stem().unwrap().display(), case.name);
-            let needs_server = case.sql.is_some();
+            let is_ignored = case.sql.is_some() && !has_server;
+            let server = server.clone();
             let test = move || {
-                case.check();
+                case.check(&server);
                 Ok(())
             };
-            trials.push(Trial::test(name, test).with_ignored_flag(needs_server));
+            trials.push(Trial::test(name, test).with_ignored_flag(is_ignored));
         }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
 impl Case {
@@ -78,22 +84,32 @@ impl Case {
         folder
     }
 
-    fn run(&self, folder: &Folder) -> Ran {
+    fn run(&self, folder: &Folder, db: Option<&str>) -> Ran {
         let runs = match &self.run {
             Runs::None => &[][..],
             Runs::One(arguments) => std::slice::from_ref(arguments),
             Runs::Several(runs) => runs,
         };
-        let run =
-            |arguments: &String| finish(folder.command(arguments).envs(&self.env), self.stdin.as_bytes());
+        let run = |arguments: &String| {
+            let mut command = folder.command(arguments);
+            finish(command.envs(db.map(|db| ("DB_CREDENTIALS", db))).envs(&self.env), self.stdin.as_bytes())
+        };
         let (last, earlier) = runs.split_last().expect("a case runs something");
         earlier.iter().for_each(|arguments| _ = run(arguments).succeeded());
         run(last).exited(self.exit)
     }
 
-    fn check(&self) {
+    fn check(&self, server: &LazyLock<Server>) {
         let folder = self.prepare();
-        let ran = self.run(&folder);
+        let db = self.sql.as_ref().map(|sql| {
+            let db = server.new_database();
+            server.sql(&db, &format!("CREATE SCHEMA cases; {sql}"));
+            db
+        });
+        let ran = self.run(&folder, db.as_deref());
+        if let Some(query) = &self.query {
+            assert_eq!(server.sql(&db.expect("a case with `query` has `sql`"), query), self.rows.trim());
+        }
         let read = |name: &str| match name {
             "-" => ran.stdout.clone(),
             "stderr" => ran.stderr.clone(),

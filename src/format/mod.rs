@@ -101,6 +101,11 @@ impl Format {
         }
     }
 
+    /// Whether a value may be a list or an object as well as a number or text.
+    pub fn nests(self) -> bool {
+        !matches!(self, Format::Csv | Format::Tsv | Format::Xlsx | Format::Xml)
+    }
+
     /// Whether the destination may refuse a row that the job let through.
     pub fn may_refuse(self) -> bool {
         matches!(self, Format::Xlsx | Format::Xml | Format::Postgres)

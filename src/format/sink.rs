@@ -29,6 +29,8 @@ pub struct SinkRequest {
     pub secret: Vec<bool>,
     /// How the source writes numbers in text.
     pub decimal_separator: DecimalSeparator,
+    /// Whether the source has JSON's kinds of value, so that its text need not stand in for a list or an object.
+    pub source_nests: bool,
 }
 
 /// Rows on their way out: one column for each field.

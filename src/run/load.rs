@@ -128,6 +128,7 @@ impl<'a> Load<'a> {
             open_ended,
             survives_refusals: job.errors.mode != ErrorMode::Halt,
             decimal_separator: job.source.options.decimal_separator,
+            source_nests: job.source.format.is_some_and(Format::nests),
         };
         let sink = self.format.open_sink(&job.destination.options, &request)?;
         self.sink.get_or_init(|| sink);

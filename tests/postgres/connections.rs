@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::server::{Server, output_of};
+use crate::support::server::{Server, output_of};
 use crate::{Servers, Workspace, assert_has, failure, tests};
 
 tests![
@@ -163,12 +163,13 @@ fn passwords_come_from_every_source(servers: &Servers) {
     connects(&mut command(&format!("postgres://app:p%40ss%3Aw%2Frd@127.0.0.1:{port}/postgres")));
     connects(&mut command(&format!("postgres://app:{PASSWORD}@127.0.0.1:{port}/postgres")));
     connects(command(&format!("password='{PASSWORD}'")).env("PGPASSWORD", "overridden"));
-    workspace.write(".pg_service.conf", &format!("[other]\npassword=no\n[shop]\npassword={PASSWORD}\n"));
+    workspace
+        .folder
+        .write(".pg_service.conf", &format!("[other]\npassword=no\n[shop]\npassword={PASSWORD}\n"));
     connects(&mut command("service=shop"));
 
-    workspace.write(".pgpass", &format!("127.0.0.1:{port}:*:app:{}\n", PASSWORD.replace(':', "\\:")));
-    let set_mode =
-        |mode| fs::set_permissions(workspace.folder.path().join(".pgpass"), Permissions::from_mode(mode));
+    workspace.folder.write(".pgpass", &format!("127.0.0.1:{port}:*:app:{}\n", PASSWORD.replace(':', "\\:")));
+    let set_mode = |mode| fs::set_permissions(workspace.folder.path(".pgpass"), Permissions::from_mode(mode));
     set_mode(0o600).unwrap();
     connects(&mut command(""));
     set_mode(0o644).unwrap();

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use crate::server::{Server, output_of};
+use crate::support::server::{Server, output_of};
 use crate::{Servers, Workspace, assert_has, failure, tests};
 
 tests![
@@ -145,7 +145,7 @@ fn a_lost_server_in_mid_load(_: &Servers) {
 fn a_lost_server_in_mid_read(_: &Servers) {
     let server = Server::start();
     let workspace = Workspace::new(&server);
-    workspace.write("out.csv", "old");
+    workspace.folder.write("out.csv", "old");
     for loss in LOSSES {
         for (last, params) in [("50000", "[]"), ("$1", "[50000]")] {
             let query =
@@ -157,12 +157,8 @@ fn a_lost_server_in_mid_read(_: &Servers) {
                 wait_until(&workspace, &format!("wait_event = 'PgSleep' {OURS}"));
                 run
             });
-            assert_eq!(workspace.read("out.csv"), "old", "{loss:?}");
-            assert_eq!(
-                workspace.folder.path().read_dir().unwrap().count(),
-                2,
-                "only the job and the old output"
-            );
+            assert_eq!(workspace.folder.read("out.csv"), "old", "{loss:?}");
+            assert_eq!(workspace.folder.names(), ["job.yaml", "out.csv"]);
         }
     }
 }

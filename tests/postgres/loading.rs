@@ -26,7 +26,7 @@ fn job(loader: &str, mode: &str) -> String {
 /// `row` gives the `id` and `parent` of the row on a line.
 fn write_input(workspace: &Workspace, row: impl Fn(usize) -> (usize, usize)) {
     let rows = (2..ROWS + 2).map(row).map(|(id, parent)| format!("{id},{parent},{:100}x\n", ""));
-    workspace.write("in.csv", &format!("id,parent,text\n{}", rows.collect::<String>()));
+    workspace.folder.write("in.csv", &format!("id,parent,text\n{}", rows.collect::<String>()));
 }
 
 fn every_type_passes_between_databases(servers: &Servers) {
@@ -91,7 +91,7 @@ fn refused_rows_are_isolated_in_every_mode(servers: &Servers) {
     let (workspace, bad_lines) = with_bad_lines(servers);
     for loader in ["mode: copy", "mode: upsert, keys: id", INSERT] {
         let report = workspace.run(&job(loader, "skip"));
-        let errors = workspace.read("bad.csv");
+        let errors = workspace.folder.read("bad.csv");
         let lines: Vec<usize> =
             errors.lines().skip(1).map(|row| row.split(',').nth(4).unwrap().parse().unwrap()).collect();
         assert_eq!(lines, bad_lines, "{loader}");
@@ -99,7 +99,7 @@ fn refused_rows_are_isolated_in_every_mode(servers: &Servers) {
         assert_has(&errors, "Key (parent)=(3) already exists");
         assert_eq!(report["written"], ROWS - bad_lines.len());
         assert_eq!(workspace.sql("SELECT count(*) FROM t"), report["written"].to_string());
-        std::fs::remove_file(workspace.folder.path().join("bad.csv")).unwrap();
+        std::fs::remove_file(workspace.folder.path("bad.csv")).unwrap();
     }
 }
 
@@ -153,6 +153,6 @@ fn a_query_with_params_reads_every_row(servers: &Servers) {
             format!("{{type: postgres, query: 'SELECT generate_series(1, $1) n;', params: [{rows}]}}");
         workspace.run(&format!("source: {source}\ndestination: {{file: out.csv}}"));
         let expected: String = (1..=rows).map(|n| format!("{n}\n")).collect();
-        assert_eq!(workspace.read("out.csv"), format!("n\n{expected}"));
+        assert_eq!(workspace.folder.read("out.csv"), format!("n\n{expected}"));
     }
 }

@@ -4,17 +4,16 @@
 mod connections;
 mod faults;
 mod loading;
-#[path = "../support/server.rs"]
-mod server;
+#[path = "../support/mod.rs"]
+mod support;
 
-use std::fs;
 use std::process::{Command, ExitCode, Output};
 use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::{Arguments, Trial};
-use tempfile::TempDir;
 
-use crate::server::Server;
+use crate::support::Folder;
+use crate::support::server::{self, Server};
 
 type Test = (&'static str, fn(&Servers));
 
@@ -42,38 +41,28 @@ impl Servers {
 struct Workspace<'a> {
     server: &'a Server,
     db: String,
-    folder: TempDir,
+    folder: Folder,
 }
 
 impl<'a> Workspace<'a> {
     fn new(server: &'a Server) -> Self {
-        Workspace { server, db: server.new_database(), folder: TempDir::new().unwrap() }
+        Workspace { server, db: server.new_database(), folder: Folder::new() }
     }
 
     fn sql(&self, statements: &str) -> String {
         self.server.sql(&self.db, statements)
     }
 
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.folder.path().join(name), text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.folder.path().join(name)).unwrap()
-    }
-
     fn command(&self, job: &str) -> Command {
-        self.write("job.yaml", job);
-        let mut command = Command::new(env!("CARGO_BIN_EXE_colander"));
-        server::isolate(command.current_dir(&self.folder), self.folder.path());
-        command.env("DB_CREDENTIALS", &self.db).args(["--config", "job.yaml"]);
+        let mut command = self.folder.write("job.yaml", job).command("--config job.yaml");
+        command.env("DB_CREDENTIALS", &self.db);
         command
     }
 
     /// Runs a job that must succeed, and gives its report.
     fn run(&self, job: &str) -> serde_json::Value {
         server::output_of(self.command(job).args(["--report", "report.json"]));
-        serde_json::from_str(&self.read("report.json")).unwrap()
+        serde_json::from_str(&self.folder.read("report.json")).unwrap()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Runs the real binary in a folder of its own.
 #![allow(dead_code, reason = "each test executable uses a part of this")]
 
+pub mod server;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -81,11 +83,7 @@ impl Folder {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_colander"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name.starts_with("PG") || name == "DB_CREDENTIALS")
-        {
-            command.env_remove(name);
-        }
+        server::isolate(&mut command, self.0.path());
         command
     }
 

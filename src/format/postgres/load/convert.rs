@@ -40,8 +40,8 @@ pub type Reason = Cow<'static, str>;
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub separator: DecimalSeparator,
-    /// Whether the field holds nothing but text, so that for a JSON column its text is the JSON.
-    pub only_text: bool,
+    /// Whether text for a JSON column spells the JSON, rather than being a JSON string.
+    pub text_is_json: bool,
 }
 
 #[inline(always)]
@@ -90,7 +90,7 @@ pub fn convert<'a>(
             text(scratch)?
         }
         PgType::Uuid => Datum::Uuid(uuid(value.text_in(scratch)).ok_or("is not a UUID")?),
-        PgType::Json | PgType::Jsonb => Datum::Text(document(value, reading.only_text, scratch)?),
+        PgType::Json | PgType::Jsonb => Datum::Text(document(value, reading.text_is_json, scratch)?),
         PgType::Array { delimiter, .. } => list(value, *delimiter, scratch)?,
         PgType::Enum | PgType::Other => text(value.text_in(scratch))?,
     })
@@ -293,15 +293,9 @@ fn uuid(text: &str) -> Option<u128> {
     (count == 32).then_some(bits)
 }
 
-/// Among values of other kinds, text is a JSON string unless it spells a list or an object.
-fn document<'a>(value: Value<'a>, only_text: bool, scratch: &'a mut String) -> Result<&'a str, Reason> {
-    if let Value::Text(text) = value {
-        let may_be_json = only_text || text.trim_start().starts_with(['{', '[']);
-        if may_be_json && json::parse(text, |_| ()).is_ok() {
-            return Ok(text);
-        } else if only_text {
-            return Err("is not valid JSON".into());
-        }
+fn document<'a>(value: Value<'a>, text_is_json: bool, scratch: &'a mut String) -> Result<&'a str, Reason> {
+    if let (Value::Text(text), true) = (value, text_is_json) {
+        return json::parse(text, |_| text).or(Err("is not valid JSON".into()));
     }
     scratch.clear();
     json::write_value(value, scratch);

@@ -20,13 +20,13 @@ use tokio_postgres::error::DbError;
 use self::complaint::{Secrets, blames_a_row};
 use self::isolate::{Isolator, Refused};
 use self::method::{Block, Method, OpenCopy};
-use self::plan::Plan;
+use self::plan::{Plan, Route};
 use self::table::{Table, TableName};
 use super::session::{Session, statement_error};
 use crate::format::options::{DestinationOptions, LoadMode};
 use crate::format::sink::{Encoded, Refusal, Rows, Sink, SinkRequest};
 use crate::format::turn::{Turn, Turnstile};
-use crate::value::{DecimalSeparator, Field};
+use crate::value::Field;
 
 /// The table's name, unless the load has no use for one.
 fn table_name(options: &DestinationOptions) -> Result<Option<TableName>> {
@@ -58,8 +58,7 @@ pub fn check(options: &DestinationOptions, fields: &[Field]) -> Result<()> {
             (Some(_), None) if !loader.create_table => Err(missing_table(options)),
             _ if fields.is_empty() => Ok(()),
             (Some(name), None) => name.definition(fields, &loader.keys).map(drop),
-            _ => Plan::new(&session, loader, table.as_ref(), fields, DecimalSeparator::Unstated, false)
-                .map(drop),
+            _ => Route::find(&session, loader, table.as_ref(), fields).map(drop),
         }
     };
     match check() {
@@ -90,7 +89,9 @@ pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box
     }
     let plan = match fields.is_empty() {
         true => None,
-        false => Plan::new(&session, loader, table.as_ref(), fields, request.decimal_separator, true)?,
+        false => Some(
+            Route::find(&session, loader, table.as_ref(), fields)?.into_plan(&session, loader, request)?,
+        ),
     };
     if let Some(Table { sql, .. }) = table.as_ref().filter(|_| loader.truncate) {
         session.execute(&format!("TRUNCATE {sql}")).with_context(|| format!("cannot empty {sql}"))?;

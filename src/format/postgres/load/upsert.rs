@@ -14,7 +14,7 @@ pub struct Upsert {
     columns: String,
     keys: String,
     /// What follows the rows of the INSERT.
-    pub on_conflict: String,
+    on_conflict: String,
     /// A key with a null in it conflicts with no row, so it repeats none either.
     has_null: String,
 }
@@ -41,6 +41,15 @@ impl Upsert {
             has_null: format!("num_nulls({keys}) > 0"),
             keys,
         }
+    }
+
+    /// Planning an insert checks the rights, and that a unique index covers the keys.
+    pub fn check(&self, width: usize) -> String {
+        let Upsert { table, columns, on_conflict, .. } = self;
+        format!(
+            "EXPLAIN INSERT INTO {table} ({columns}) VALUES ({}) {on_conflict}",
+            vec!["DEFAULT"; width].join(", ")
+        )
     }
 
     pub fn set_up(&self) -> String {
