@@ -37,8 +37,9 @@ impl Book for OpenDocument {
 impl OpenDocument {
     pub fn read(package: &Package) -> Result<Self> {
         let styles = Arc::new(Formats { ids: FORMAT_IDS.to_vec(), ..Formats::default() }.styles(false));
-        let mut xml = Xml(quick_xml::Reader::from_reader(BufReader::new(package.text("content.xml")?)));
-        xml.0.config_mut().expand_empty_elements = true;
+        let mut reader = quick_xml::Reader::from_reader(BufReader::new(package.text("content.xml")?));
+        reader.config_mut().expand_empty_elements = true;
+        let mut xml = Xml { reader, spaces: 0 };
         let (mut names, mut sheets, mut used) = (Vec::new(), Vec::new(), Used::default());
         let (mut buffer, mut is_spreadsheet) = (Vec::new(), false);
         loop {
@@ -93,12 +94,16 @@ fn count(tag: &BytesStart, name: &str) -> Result<u32> {
     attribute(tag, name)?.map_or(Ok(1), |count| count.parse().map_err(damaged))
 }
 
-struct Xml<R>(quick_xml::Reader<R>);
+struct Xml<R> {
+    reader: quick_xml::Reader<R>,
+    /// How many spaces the file has given as a count.
+    spaces: u64,
+}
 
 impl<R: BufRead> Xml<R> {
     fn next<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Result<Event<'b>> {
         buffer.clear();
-        self.0.read_event_into(buffer).map_err(damaged)
+        self.reader.read_event_into(buffer).map_err(damaged)
     }
 
     fn read_sheet(&mut self, mut sheet: SheetBuilder) -> Result<SheetBuilder> {
@@ -157,8 +162,14 @@ impl<R: BufRead> Xml<R> {
                 }
                 Event::Start(tag) if is_shown => match tag.name().0 {
                     "text:s" => {
-                        let spaces = count(tag, "text:c")? as usize;
-                        shown.extend(std::iter::repeat_n(' ', spaces.min(limits::RECORD_BYTES + 1)));
+                        let (spaces, most) = (count(tag, "text:c")?, limits::INFLATE_BYTES);
+                        self.spaces += u64::from(spaces);
+                        ensure!(
+                            self.spaces <= most,
+                            "its runs of spaces are over the limit of {} MiB",
+                            most >> 20
+                        );
+                        shown.extend(std::iter::repeat_n(' ', spaces as usize));
                     }
                     "text:tab" => shown.push('\t'),
                     "text:line-break" => shown.push('\n'),
