@@ -198,6 +198,10 @@ fn content(cell: &BytesStart, shown: String) -> Result<(Content<'static>, u16)> 
     let stored = |name| attribute(cell, name).map(Option::unwrap_or_default);
     let content = match stored("office:value-type")?.as_str() {
         _ if stored("calcext:value-type")? == "error" => Content::Text(shown.into()),
+        // LibreOffice saves the booleans of an Excel file as these formulas.
+        "float" if matches!(&*stored("table:formula")?, "of:=TRUE()" | "of:=FALSE()") => {
+            Content::Bool(stored("office:value")? != "0")
+        }
         "float" | "percentage" | "currency" => match stored("office:value")? {
             number if is_padded(&shown, &number) => Content::Text(shown.into()),
             number => Content::number(number.into(), &Style::Plain),

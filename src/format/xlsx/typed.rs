@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use rust_xlsxwriter::Format;
 use rust_xlsxwriter::utility::cell_autofit_width;
-use rust_xlsxwriter::{Format, FormatAlign};
+use unicode_width::UnicodeWidthChar;
 
 use super::cell::{DIGITS, EPOCH_1900, FALSE_LEAP_DAY, MILLIS_A_DAY, significant_digits};
 use super::style::RECORD_MARK;
@@ -29,6 +30,7 @@ pub enum Look {
     Date,
     Time { millis: bool },
     Timestamp { millis: bool },
+    Bool,
     Lines,
     RecordMark,
 }
@@ -42,8 +44,10 @@ impl Look {
             Look::Date => "yyyy-mm-dd".to_owned(),
             Look::Time { millis } => clock(millis).to_owned(),
             Look::Timestamp { millis } => format!("yyyy-mm-dd {}", clock(millis)),
+            // Without it, LibreOffice shows 1 and 0.
+            Look::Bool => r#""TRUE";"TRUE";"FALSE""#.to_owned(),
             Look::RecordMark => RECORD_MARK.to_owned(),
-            Look::Lines => return Format::new().set_text_wrap().set_align(FormatAlign::Top),
+            Look::Lines => return Format::new().set_text_wrap(),
         })
     }
 }
@@ -72,9 +76,25 @@ impl<'a> Typed<'a> {
         }
     }
 
+    /// How many lines the cell takes in a column of at most `widest` pixels.
+    pub fn lines(&self, widest: u32) -> u32 {
+        match self {
+            Typed::Text(text, Some(Look::Lines)) => {
+                text.lines().map(|line| pixels(line).div_ceil(widest)).sum()
+            }
+            _ => 1,
+        }
+    }
+
     pub fn is_blank(&self) -> bool {
         matches!(self, Typed::Empty) || matches!(self, Typed::Text(text, _) if Value::Text(text).is_blank())
     }
+}
+
+/// How wide a line of text shows. The library takes a wide character, as in Chinese, for a narrow one.
+pub fn pixels(line: &str) -> u32 {
+    let wide = if line.is_ascii() { 0 } else { line.chars().filter(|c| c.width() == Some(2)).count() };
+    cell_autofit_width(line) + wide as u32 * PIXELS_A_DIGIT
 }
 
 fn text(text: Cow<str>) -> Result<(Typed, u32), &'static str> {
@@ -89,7 +109,7 @@ fn text(text: Cow<str>) -> Result<(Typed, u32), &'static str> {
     } else if text.contains('_') && text.match_indices("_x").any(is_misread) {
         return Err("has a control character where Excel would take it for part of an escape");
     }
-    let width = text.lines().map(cell_autofit_width).max().unwrap_or(0);
+    let width = text.lines().map(pixels).max().unwrap_or(0);
     let look = text.contains('\n').then_some(Look::Lines);
     Ok((Typed::Text(text, look), width))
 }

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use foldhash::HashMap;
-use rust_xlsxwriter::utility::cell_autofit_width;
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, FormatBorder, Workbook, Worksheet, XlsxError};
 
-use super::typed::{Look, Typed};
+use super::typed::{Look, Typed, pixels};
 use super::{ROWS, book};
 use crate::format::input::Input;
 use crate::format::options::DestinationOptions;
@@ -24,6 +23,10 @@ use crate::value::Field;
 const NARROWEST: u32 = 64;
 const WIDEST: u32 = 420;
 const FILTER_BUTTON: u32 = 20;
+const LINE: u32 = 20;
+const TALLEST: u32 = 540;
+/// The library keeps about half a kilobyte for each row that has a height.
+const ROWS_FITTED: u32 = 10_000;
 
 pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box<dyn Sink>> {
     let (path, name) = (&options.file, options.sheet_name.as_deref().unwrap_or("Sheet1"));
@@ -48,7 +51,7 @@ pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box
     for (column, field) in request.fields.iter().enumerate() {
         (sheet.write_string_with_format(0, column.try_into()?, &*field.name, &bold))
             .with_context(|| format!("cannot write the header of {path}"))?;
-        widths.push(cell_autofit_width(&field.name) * 11 / 10 + FILTER_BUTTON);
+        widths.push(pixels(&field.name) * 11 / 10 + FILTER_BUTTON);
     }
     let state = State { book, sheet, formats: HashMap::default(), widths, rows: 1, bytes: 0 };
     Ok(Box::new(WorkbookSink {
@@ -163,12 +166,18 @@ impl State {
         const BYTES_AROUND_A_CELL: u64 = 100;
         const LONGEST_ESCAPE: u64 = 7;
         let (sheet, row) = (&mut self.sheet, self.rows);
+        // Excel fits a row's height by itself, but LibreOffice does not.
+        let lines = cells.iter().map(|cell| cell.lines(WIDEST)).max().unwrap_or(1);
+        if lines > 1 && row <= ROWS_FITTED {
+            sheet.set_row_height_pixels(row, (lines * LINE).min(TALLEST))?;
+        }
         let is_blank = cells.iter().all(Typed::is_blank);
         for (column, cell) in (0..).zip(cells) {
             let look = match cell {
                 _ if is_blank && column == 0 => Some(Look::RecordMark),
                 Typed::Text(_, look) | Typed::Number(_, look) => *look,
-                Typed::Empty | Typed::Bool(_) => None,
+                Typed::Bool(_) => Some(Look::Bool),
+                Typed::Empty => None,
             };
             let format = look.map(|look| &*self.formats.entry(look).or_insert_with(|| look.format()));
             match (cell, format) {
@@ -182,7 +191,10 @@ impl State {
                 (Typed::Number(number, _), Some(format)) => {
                     sheet.write_number_with_format(row, column, *number, format)
                 }
-                (Typed::Bool(flag), _) => sheet.write_boolean(row, column, *flag),
+                (Typed::Bool(flag), None) => sheet.write_boolean(row, column, *flag),
+                (Typed::Bool(flag), Some(format)) => {
+                    sheet.write_boolean_with_format(row, column, *flag, format)
+                }
             }?;
             let text_bytes = if let Typed::Text(text, _) = cell { text.len() as u64 } else { 0 };
             self.bytes += BYTES_AROUND_A_CELL + text_bytes * LONGEST_ESCAPE;
