@@ -28,6 +28,7 @@ mod format;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod infer;
 mod job;
 mod limits;
 mod names;
@@ -37,6 +38,7 @@ mod secrets;
 mod settings;
 mod transform;
 mod value;
+mod yaml_text;
 mod yaml_tree;
 
 pub use api::{Error, Job};

@@ -45,6 +45,12 @@ impl Node {
         }
     }
 
+    /// What a map has under `key`.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let Data::Map(entries) = &self.data else { return None };
+        entries.iter().find(|(own, _)| own.text() == Some(key)).map(|(_, value)| value)
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(&self.data, Data::Scalar { text, plain: true } if plain_value(text) == Value::Null)
     }

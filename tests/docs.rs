@@ -75,7 +75,10 @@ fn the_payload_recipe_gets_its_records_back() {
     let folder = Folder::with_examples();
     folder.run("--config config/recipes/api-payload/to-csv.yaml").succeeded();
     folder.run("--config config/recipes/api-payload/to-json.yaml").succeeded();
-    folder.write("items.yaml", "source: {file: config/recipes/api-payload/response.json, recordsPath: data.items}");
+    folder.write(
+        "items.yaml",
+        "source: {file: config/recipes/api-payload/response.json, recordsPath: data.items}",
+    );
     let original = folder.run("--config items.yaml").succeeded().stdout;
     assert_eq!(folder.run("convert out/customers.json").stdout, original);
 }

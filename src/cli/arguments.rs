@@ -7,6 +7,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::format::Format;
 use crate::job::{ErrorMode, LogLevel, Overrides};
+use crate::run::Tuning;
 use crate::settings::Choice;
 
 const HELP: &str = "\
@@ -35,6 +36,8 @@ pub enum Command {
         #[arg(value_name = "OUT")]
         to_path: Option<String>,
     },
+    /// Print a job that fits a file or a query
+    Infer { file: Option<String> },
     /// Check a job without running it, and list its output's fields
     Check { job: Option<String> },
     /// List the transforms, or describe one
@@ -125,6 +128,11 @@ fn view() -> impl TypedValueParser<Value = View> {
 }
 
 impl Flags {
+    pub fn tuning(&self) -> Tuning {
+        let usual = Tuning::default();
+        Tuning { threads: self.threads.map_or(usual.threads, usize::from), ..usual }
+    }
+
     pub fn overrides(&self) -> Overrides {
         Overrides {
             input: self.input.clone(),

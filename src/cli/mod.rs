@@ -14,6 +14,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use self::arguments::{Arguments, Command, Flags};
+use crate::infer::{self, Settings};
 use crate::job::{self, Job};
 use crate::settings::JobError;
 use crate::{run, secrets, transform};
@@ -72,6 +73,7 @@ fn dispatch() -> Result<()> {
         Some(Command::Convert { from_path, to_path }) => {
             run_job::run(&Flags { input: Some(from_path), output: to_path.or(flags.output.clone()), ..flags })
         }
+        Some(Command::Infer { file }) => infer(&Flags { input: file.or(flags.input.clone()), ..flags }),
         Some(Command::Check { job }) => {
             check(&Flags { config: job.or(flags.config.clone()).or(Some(DEFAULT_JOB.to_owned())), ..flags })
         }
@@ -98,6 +100,18 @@ fn load(flags: &Flags) -> Result<Job> {
     log::set_max_level(flags.loglevel.or(job.log_level).unwrap_or(log::LevelFilter::Info));
     job.variables.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     Ok(job)
+}
+
+fn infer(flags: &Flags) -> Result<()> {
+    let job = load(flags)?;
+    let text = job.files.first().filter(|_| flags.config.is_some()).map(|path| job::read_file(path));
+    let mut settings = text.transpose()?.map_or_else(Settings::default, |file| Settings::of_job(&file.text));
+    flags.input.iter().for_each(|path| settings.set_text("file", path));
+    flags.query.iter().for_each(|query| settings.set_text("query", query));
+    signals::clean_up_on_exit()?;
+    let tuning = flags.tuning();
+    let work = || infer::infer(settings, &flags.overrides(), &tuning);
+    print(&if progress::is_watched() { progress::shown_during(&tuning, work) } else { work() }?)
 }
 
 fn check(flags: &Flags) -> Result<()> {

@@ -94,3 +94,8 @@ pub fn summary(report: &Report) -> String {
     }
     lines.join("\n")
 }
+
+/// Whether someone is there to see a progress bar.
+pub fn is_watched() -> bool {
+    std::io::IsTerminal::is_terminal(&std::io::stderr()) && log::log_enabled!(log::Level::Info)
+}

@@ -11,7 +11,7 @@ use crate::format::options::DestinationOptions;
 use crate::format::output::Output;
 use crate::format::sink::{Rows, SinkRequest};
 use crate::format::turn::Turn;
-use crate::run::{self, Report, Sample, Target, Tuning};
+use crate::run::{self, Report, Sample, Target};
 use crate::settings::{Diagnostic, JobError};
 use crate::value::{DecimalSeparator, Field, Kind};
 
@@ -29,11 +29,10 @@ pub fn run(flags: &Flags) -> Result<()> {
     // Opened first, so that a report that cannot be written stops the run before it changes anything.
     let report_file = report_path.as_deref().map(Output::create).transpose()?;
 
-    let mut tuning = Tuning::default();
-    tuning.threads = flags.threads.map_or(tuning.threads, usize::from);
+    let tuning = flags.tuning();
     let sample = Sample::new(flags.rows.unwrap_or(100));
     let target = if flags.dry_run { Target::Sample(&sample) } else { Target::Destination };
-    let watched = std::io::stderr().is_terminal() && log::log_enabled!(log::Level::Info);
+    let watched = progress::is_watched();
     let rows_on_screen =
         job.destination.options.file == "-" && !flags.dry_run && std::io::stdout().is_terminal();
     let work = || run::run(&job, &target, &tuning);

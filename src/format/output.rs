@@ -57,7 +57,37 @@ fn remove(path: &Path) {
 pub fn abandon_all() -> impl Sized {
     let mut paths = unfinished();
     paths.drain(..).rev().for_each(|path| remove(&path));
+    scratches().drain(..).for_each(|path| _ = fs::remove_dir_all(path));
     paths
+}
+
+static SCRATCHES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn scratches() -> MutexGuard<'static, Vec<PathBuf>> {
+    SCRATCHES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A temporary folder for its owner alone, which [`abandon_all`] removes too.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let (mut known, private) = (scratches(), std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = tempfile::Builder::new().prefix("colander-").permissions(private).tempdir();
+        let folder = folder.context("cannot create a temporary folder")?;
+        known.push(folder.path().to_owned());
+        Ok(Scratch(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        scratches().retain(|path| path != self.0.path());
+    }
 }
 
 /// While the result is held, [`abandon_all`] waits, and so does the exit that a signal asks for.

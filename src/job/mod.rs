@@ -162,7 +162,7 @@ impl Job {
     }
 }
 
-fn read_file(path: &str) -> Result<SourceFile, JobError> {
+pub(crate) fn read_file(path: &str) -> Result<SourceFile, JobError> {
     let fail = |reason: String| JobError::from(Diagnostic::new(format!("cannot read {path}: {reason}")));
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path)

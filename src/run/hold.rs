@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use polars::prelude::Column;
 
 use super::ledger::{Ledger, Notes};
 use super::load::Load;
 use super::spool::{Parcel, Spool};
 use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
 use crate::format::turn::{Turn, Turnstile};
+use crate::plan::guess::{self, Conversion, Guess};
 use crate::value::survey::Survey;
-use crate::value::{Cells, Field};
+use crate::value::{Builder, Cells, Field};
 
 pub struct Hold<'a> {
     context: &'a Context<'a>,
@@ -26,6 +28,7 @@ struct Held {
     parcels: Vec<(Parcel, usize)>,
     rows: usize,
     surveys: foldhash::HashMap<Arc<str>, Survey>,
+    guesses: foldhash::HashMap<Arc<str>, Guess>,
 }
 
 impl<'a> Hold<'a> {
@@ -42,15 +45,19 @@ impl Stage for Hold<'_> {
             Cells::of(column).for_each(|_, value| survey.observe(value));
             survey
         };
-        let unsettled = cargo
-            .rows
-            .fields
-            .iter()
-            .zip(&cargo.rows.columns)
-            .filter(|(field, _)| self.load.must_survey(field));
+        let guess = |column| {
+            let mut guess = Guess::default();
+            Cells::of(column).for_each(|_, value| guess.observe(value));
+            guess
+        };
+        let columns = || cargo.rows.fields.iter().zip(&cargo.rows.columns);
+        let untyped = columns().filter(|(field, _)| self.load.must_guess(field));
+        let guesses: Vec<_> = untyped.map(|(field, column)| (field.name.clone(), guess(column))).collect();
+        let unsettled = columns().filter(|(field, _)| self.load.must_survey(field));
         let surveys: Vec<_> = unsettled.map(|(field, column)| (field.name.clone(), survey(column))).collect();
         let held = &mut *self.held.enter(turn)?;
         surveys.into_iter().for_each(|(name, survey)| held.surveys.entry(name).or_default().merge(&survey));
+        guesses.into_iter().for_each(|(name, guess)| held.guesses.entry(name).or_default().merge(&guess));
         held.parcels.push((parcel, held.rows));
         held.rows += cargo.rows.len;
         Ok(())
@@ -73,12 +80,31 @@ impl Gather for Hold<'_> {
             ),
             false => field.clone(),
         };
-        let fields = fields.iter().map(settle).collect();
+        let (stated, shared) =
+            (context.job.source.options.decimal_separator, guess::shared_separator(held.guesses.values()));
+        let conversion = |field: &Field| held.guesses.get(&field.name)?.verdict(stated, shared).ok();
+        let conversions: Vec<_> = fields.iter().map(conversion).collect();
+        let typed = |(field, conversion): (&Field, &Option<Conversion>)| match conversion {
+            Some(conversion) => Field::new(field.name.clone(), conversion.ty()),
+            None => settle(field),
+        };
+        let fields = fields.iter().zip(&conversions).map(typed).collect();
         load.open(&fields, false)?;
         release_each(context, held.parcels.len(), ledger, |number, turn, notes| {
             let (parcel, first) = &held.parcels[number];
-            next.push(parcel.unpack(&spool, &fields, *first, |_| true)?, turn, notes)
+            let mut cargo = parcel.unpack(&spool, &fields, *first, |_| true)?;
+            for (column, conversion) in cargo.rows.columns.iter_mut().zip(&conversions) {
+                conversion.iter().for_each(|conversion| *column = converted(column, conversion));
+            }
+            next.push(cargo, turn, notes)
         })?;
         Ok(fields)
     }
+}
+
+fn converted(column: &Column, conversion: &Conversion) -> Column {
+    let (cells, mut scratch) = (Cells::of(column), String::new());
+    let mut values = Builder::new(cells.len());
+    cells.for_each(|_, value| values.push(conversion.apply(value, &mut scratch)));
+    values.finish()
 }

@@ -11,19 +11,19 @@ use super::stage::{Cargo, Context, Stage};
 use crate::format::Format;
 use crate::format::sink::{Deferred, Needs, Rows, Sink, SinkRequest};
 use crate::format::turn::{Turn, Turnstile};
-use crate::job::ErrorMode;
+use crate::job::{ErrorMode, Mapping};
 use crate::plan::shape::Shape;
 use crate::plan::{Plan, Problem};
 use crate::settings::JobError;
-use crate::value::{Cells, Field};
+use crate::value::{Cells, Field, Type};
 
 /// Where a run's rows go.
 pub enum Target<'a> {
     Destination,
     /// Nothing is written, not even the error file.
     Sample(&'a Sample),
-    /// As that, but every batch of rows is shown to a function: on all threads, and in no order.
-    Visitor(&'a (dyn Fn(&Rows) -> Result<()> + Sync)),
+    /// As that, but every batch of rows is shown to a function: on all threads, each with its turn.
+    Visitor(&'a (dyn Fn(&Rows, &Turn) -> Result<()> + Sync)),
 }
 
 /// The first rows of a run, and its first rejections.
@@ -100,7 +100,8 @@ impl<'a> Load<'a> {
 
     /// Whether the destination cannot be opened before all rows have been seen.
     pub fn is_waiting(&self) -> bool {
-        (self.needs >= Needs::Fields && self.plan.open_ended)
+        self.context.job.infer_types
+            || (self.needs >= Needs::Fields && self.plan.open_ended)
             || self.plan.output_fields().iter().any(|field| self.must_survey(field))
     }
 
@@ -109,6 +110,16 @@ impl<'a> Load<'a> {
         let one_try = self.context.job.source.format == Some(Format::Postgres)
             && self.context.job.destination.options.file == "-";
         self.needs == Needs::Types && (!field.ty.is_settled() || self.context.distrusts_types || one_try)
+    }
+
+    /// Whether `--infer-types` may convert the field. What a transform made is as the job wants it.
+    pub fn must_guess(&self, field: &Field) -> bool {
+        let job = self.context.job;
+        let made = |mapping: &Mapping| {
+            !mapping.steps.is_empty()
+                && mapping.target.as_ref().is_some_and(|target| *target.value == *field.name)
+        };
+        job.infer_types && matches!(field.ty, Type::Text | Type::Any) && !job.mappings.iter().any(made)
     }
 
     pub fn may_refuse(&self) -> bool {
@@ -174,7 +185,7 @@ impl Stage for Load<'_> {
         let rows = self.shaped(cargo.rows.clone())?;
         notes.counts.written += rows.len as u64;
         match self.context.target {
-            Target::Visitor(visit) => visit(&rows)?,
+            Target::Visitor(visit) => visit(&rows, turn)?,
             Target::Sample(sample) => {
                 let mut sampled = self.sampled.enter(turn)?;
                 let taken = rows.len.min(sample.most_rows - *sampled);

@@ -7,6 +7,7 @@ use crate::format::sink::{Encoded, Rows, Sink, SinkRequest};
 use crate::format::text_sink::{RowEncoder, TextSink};
 use crate::value::scan::{self, Lanes, below, equal};
 use crate::value::{TextOut, Value, json};
+use crate::yaml_text::{needs_escape, write_escaped};
 
 /// Parsers look no further than 1,024 characters for the colon after a key.
 const LONGEST_PLAIN_KEY: usize = 1000;
@@ -136,25 +137,4 @@ fn is_word(text: &str) -> bool {
     text.starts_with(char::is_alphabetic)
         && !text.ends_with(char::is_whitespace)
         && (text.len() > 5 || !MEANINGFUL.iter().any(|word| word.eq_ignore_ascii_case(text)))
-}
-
-/// What YAML forbids in a file, or takes for a line break.
-fn needs_escape(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
-}
-
-fn write_escaped(text: &str, out: &mut Vec<u8>) {
-    out.push(b'"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => out.put_ascii([b'\\', character as u8]),
-            '\n' => out.put("\\n"),
-            '\r' => out.put("\\r"),
-            '\t' => out.put("\\t"),
-            _ if needs_escape(character) => out.put(&format!("\\u{:04x}", u32::from(character))),
-            _ => out.put(character.encode_utf8(&mut [0; 4])),
-        }
-    }
-    out.push(b'"');
 }
