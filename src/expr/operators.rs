@@ -15,7 +15,7 @@ pub fn compare(comparison: Comparison, left: Piece, right: Piece, separator: Dec
         (_, Some(constant)) => {
             let (constant, labels) =
                 (Comparand::new(constant.into(), separator), [left.label.clone(), right.label]);
-            Piece::column(left.into_term().map(Type::Bool, move |value, _| {
+            Piece::column(left.into_term().convert(Type::Bool, move |value| {
                 let holds = comparison.holds(constant.relate(value, needs_order));
                 let values = || [value, constant.value()];
                 holds

@@ -137,8 +137,16 @@ impl<'a> Arguments<'a> {
     /// The argument as a condition. Null and blank are false.
     #[inline(always)]
     pub fn truth(self, index: usize) -> Result<bool, Fault<'a>> {
+        if let Source::Operand(operand) = self.sources[index].0
+            && let Some(flag) = self.operands[operand].flag(self.row)
+        {
+            return Ok(flag);
+        }
+        self.truth_of_any(index)
+    }
+
+    fn truth_of_any(self, index: usize) -> Result<bool, Fault<'a>> {
         match self.get(index)? {
-            Value::Bool(flag) => Ok(flag),
             value if value.is_blank() => Ok(false),
             value => value.boolean().ok_or_else(|| self.blame(index, "is neither true nor false")),
         }

@@ -129,7 +129,7 @@ fn read_filter(parameters: &mut Section) -> Option<Step> {
 fn compare(comparison: Comparison, constant: Literal) -> Step {
     Step::new(move |input, scope| {
         let constant = Comparand::new(constant.clone(), scope.decimal_separator());
-        input.map(Type::Bool, move |value, _| match constant.relate(value, comparison.needs_order()) {
+        input.convert(Type::Bool, move |value| match constant.relate(value, comparison.needs_order()) {
             // Unlike in an expression, null does not pass `ne`.
             Relation::Empty | Relation::BothNull => Ok(Value::Bool(false)),
             relation => comparison.holds(relation).map(Value::Bool).map_err(|misfit| match misfit.side {
@@ -143,7 +143,7 @@ fn compare(comparison: Comparison, constant: Literal) -> Step {
 fn contains(part: String) -> Step {
     Step::new(move |input, _| {
         let part = part.clone();
-        input.map(Type::Bool, move |value, _| {
+        input.convert(Type::Bool, move |value| {
             Ok(Value::Bool(matches!(value, Value::Text(whole) if value::text::find(whole, &part).is_some())))
         })
     })

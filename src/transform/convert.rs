@@ -23,7 +23,7 @@ pub const MUST_TO_INT: Transform = Transform {
 fn to_int(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let separator = scope.decimal_separator();
-        input.map(Type::Int, move |value, _| {
+        input.convert(Type::Int, move |value| {
             let reason = match value.number(separator) {
                 Ok(number) => match number.to_i64() {
                     Some(int) => return Ok(Value::Int(int)),
@@ -55,7 +55,7 @@ pub const MUST_TO_FLOAT: Transform = Transform {
 fn to_float(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let separator = scope.decimal_separator();
-        input.map(Type::Float, move |value, _| match value.number(separator).map(|number| number.to_f64()) {
+        input.convert(Type::Float, move |value| match value.number(separator).map(|number| number.to_f64()) {
             Ok(float) if float.is_finite() => Ok(Value::Float(float)),
             Ok(_) => strictness.fail(value, "is too large for a float", Value::Null),
             Err(wrong) => strictness.fail(value, wrong.reason(), null_for(value)),
@@ -81,7 +81,7 @@ pub const MUST_TO_BOOL: Transform = Transform {
 
 fn to_bool(strictness: Strictness) -> Step {
     Step::new(move |input, _| {
-        input.map(Type::Bool, move |value, _| match value.boolean() {
+        input.convert(Type::Bool, move |value| match value.boolean() {
             Some(flag) => Ok(Value::Bool(flag)),
             None => {
                 let fallback = if value.is_blank() { Value::Bool(false) } else { Value::Null };

@@ -60,15 +60,15 @@ impl DateReader {
 
     #[inline(always)]
     pub fn read(&self, value: Value) -> Result<Moment, NotADate> {
-        match value {
-            Value::Text(text) => self.read_text(text),
-            Value::Date(_) | Value::Timestamp(_) => value.moment().ok_or(NotADate::Other),
-            Value::Int(int) => self.read_text(itoa::Buffer::new().format(int)),
-            other => self.read_text(&other.text()),
+        match (value, &*self.0) {
+            (Value::Text(text), [only]) => only.parse(text).ok_or(NotADate::Other),
+            (Value::Text(text), _) => self.read_text(text),
+            (Value::Date(_) | Value::Timestamp(_), _) => value.moment().ok_or(NotADate::Other),
+            (Value::Int(int), _) => self.read_text(itoa::Buffer::new().format(int)),
+            (other, _) => self.read_text(&other.text()),
         }
     }
 
-    #[inline]
     fn read_text(&self, text: &str) -> Result<Moment, NotADate> {
         if self.0.is_empty() {
             return layout::read_any(text);
@@ -167,7 +167,7 @@ pub const TO_DATE: Transform = Transform {
         let reader = DateReader::from_params(params);
         Some(Step::new(move |input, _| {
             let reader = reader.clone();
-            input.map(Type::Date, move |value, _| match reader.read(value) {
+            input.convert(Type::Date, move |value| match reader.read(value) {
                 Ok(moment) => moment.days().map(Value::Date).ok_or(OUT_OF_RANGE.into()),
                 Err(_) if value.is_blank() => Ok(null_for(value)),
                 Err(wrong) => Err(reader.reason(wrong).into()),
@@ -294,7 +294,7 @@ pub const CALCULATE_AGE: Transform = Transform {
             let day_of = |moment: Moment| moment.instant().0.div_euclid(SECONDS_A_DAY);
             let (today, separator, reader) =
                 (day_of(scope.started()), scope.decimal_separator(), DateReader::new(None));
-            input.map(Type::Int, move |value, _| {
+            input.convert(Type::Int, move |value| {
                 let day = value.moment().map(day_of).or_else(|| epoch_day(value, separator));
                 match day.or_else(|| reader.read(value).ok().map(day_of)) {
                     Some(day) => Ok(Value::Int((today - day).max(0))),

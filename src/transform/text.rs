@@ -30,15 +30,18 @@ pub const TO_LOWER_CASE: Transform = Transform {
 };
 
 pub fn trim() -> Step {
-    keeping_type(|value, _| text::trimmed(value))
+    Step::new(|input, _| {
+        let ty = input.ty.clone();
+        input.convert(ty, |value| Ok(text::trimmed(value)))
+    })
 }
 
 pub fn upper() -> Step {
-    keeping_type(text::upper)
+    keeping_type(|value, out| text::upper(value, out))
 }
 
 pub fn lower() -> Step {
-    keeping_type(text::lower)
+    keeping_type(|value, out| text::lower(value, out))
 }
 
 fn keeping_type(change: impl for<'a> Fn(Value<'a>, &'a mut String) -> Value<'a> + Kernel + Copy) -> Step {

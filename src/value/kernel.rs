@@ -16,6 +16,8 @@ use super::{Builder, Cells, Literal, Type, Value};
 /// The column, present in every frame, that holds each row's position among the records of its batch.
 pub const ROW: &str = "row";
 
+const STRIDE: usize = 32;
+
 /// An expression and the type of what it yields.
 #[derive(Clone)]
 pub struct Term {
@@ -70,12 +72,38 @@ impl Term {
     where
         F: for<'a> FnMut(Value<'a>, &'a mut String) -> Outcome<'a> + Kernel,
     {
-        self.each(ty, move || {
-            let (mut kernel, mut scratch) = (kernel.clone(), String::new());
-            move |value: Value, results: &mut Results| {
-                scratch.clear();
-                results.push(kernel(value, &mut scratch));
+        let run = move |column: Column| {
+            let input = Operand::of(&column);
+            let (mut kernel, mut results) = (kernel.clone(), Results::following(&input.cells));
+            // Text is read back some rows after it was written: reading it at once stalls the processor.
+            let mut scratches = [const { String::new() }; STRIDE];
+            for first in (0..input.cells.len()).step_by(STRIDE) {
+                let mut outcomes = Vec::with_capacity(STRIDE);
+                outcomes.extend((first..input.cells.len()).zip(&mut scratches).map(
+                    #[inline(always)]
+                    |(row, scratch)| {
+                        scratch.clear();
+                        match input.failure(row) {
+                            None => kernel(input.cells.get(row), scratch),
+                            Some(reason) => Err(reason.to_owned().into()),
+                        }
+                    },
+                ));
+                outcomes.into_iter().for_each(|outcome| results.push(outcome));
             }
+            results.finish()
+        };
+        Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty }
+    }
+
+    /// Like [`Term::map`], for a kernel that writes no text.
+    pub fn convert<F>(self, ty: Type, kernel: F) -> Term
+    where
+        F: for<'a> FnMut(Value<'a>) -> Outcome<'a> + Kernel,
+    {
+        self.each(ty, move || {
+            let mut kernel = kernel.clone();
+            move |value: Value, results: &mut Results| results.push(kernel(value))
         })
     }
 
@@ -106,13 +134,13 @@ impl Term {
         let run = move |column: Column| {
             let input = Operand::of(&column);
             let (mut step, mut results) = (start(), Results::following(&input.cells));
-            input.cells.for_each(
-                #[inline(always)]
-                |row, value| match input.failure(row) {
-                    None => step(value, &mut results),
-                    Some(reason) => results.push(Err(reason.to_owned().into())),
-                },
-            );
+            // With one call of it, the compiler inlines the step, and keeps its values in registers.
+            for row in 0..input.cells.len() {
+                match input.failure(row) {
+                    None => step(input.cells.get(row), &mut results),
+                    Some(reason) => results.push_fault(reason.to_owned().into()),
+                }
+            }
             results.finish()
         };
         Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty }
@@ -126,13 +154,13 @@ impl Term {
         let run = move |column: Column| {
             let input = Operand::of(&column);
             let (mut test, mut failures) = (test.clone(), Failures::default());
-            input.cells.for_each(|row, value| {
+            for row in 0..input.cells.len() {
                 if let Some(reason) = input.failure(row) {
                     failures.note(row, reason);
-                } else if let Err(reason) = test(value) {
+                } else if let Err(reason) = test(input.cells.get(row)) {
                     failures.note(row, &reason);
                 }
-            });
+            }
             failures.attach(split(column)?.0)
         };
         Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty: self.ty }
@@ -204,6 +232,15 @@ impl<'a> Operand<'a> {
     #[inline(always)]
     fn failure(&self, row: usize) -> Option<&'a str> {
         self.failures?.get(row).filter(|reason| !reason.is_empty())
+    }
+
+    /// The row's value, if it is a boolean and has not failed.
+    #[inline(always)]
+    pub fn flag(&self, row: usize) -> Option<bool> {
+        match self.cells.get(row) {
+            Value::Bool(flag) if self.failure(row).is_none() => Some(flag),
+            _ => None,
+        }
     }
 
     #[inline(always)]

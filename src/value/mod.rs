@@ -203,12 +203,17 @@ impl<'a> Value<'a> {
 
     /// The value as a boolean: one of the usual words, or a number, which is true unless it is 0.
     pub fn boolean(self) -> Option<bool> {
-        let among = |text: &str, words: [&str; 5]| words.iter().any(|w| w.eq_ignore_ascii_case(text.trim()));
         match self {
             Value::Bool(flag) => Some(flag),
-            Value::Text(text) if among(text, ["true", "t", "yes", "y", "1"]) => Some(true),
-            Value::Text(text) if among(text, ["false", "f", "no", "n", "0"]) => Some(false),
-            Value::Text(_) => None,
+            Value::Text(word) => {
+                let is = |known: &str| known.eq_ignore_ascii_case(text::trim(word));
+                match text::trim(word).as_bytes() {
+                    [b'1' | b't' | b'T' | b'y' | b'Y'] => Some(true),
+                    [b'0' | b'f' | b'F' | b'n' | b'N'] => Some(false),
+                    _ if is("true") || is("yes") => Some(true),
+                    _ => (is("false") || is("no")).then_some(false),
+                }
+            }
             other => other.number(DecimalSeparator::Point).ok().map(|number| !number.is_zero()),
         }
     }
@@ -218,7 +223,7 @@ impl<'a> Value<'a> {
     pub fn moment(self) -> Option<Moment> {
         match self {
             Value::Date(days) => Some(Moment::from_days(days)),
-            Value::Timestamp(text) | Value::Text(text) => Moment::parse_iso(text.trim()),
+            Value::Timestamp(text) | Value::Text(text) => Moment::parse_iso(text::trim(text)),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Dates, times and timestamps, and their ISO text.
 
-use chrono::{Datelike, NaiveDate};
+use chrono::NaiveDate;
 
 use super::{TextOut, Value};
 
@@ -136,6 +136,17 @@ pub fn civil_from_days(days: i32) -> NaiveDate {
     NaiveDate::from_epoch_days(days).unwrap_or_default()
 }
 
+/// The year, month and day, from the year 0 on. This is Neri and Schneider's method, which has no table.
+#[inline(always)]
+pub fn year_month_day(days: i32) -> [u32; 3] {
+    // Counted in quarter days from 1 March of the year -400, so that a leap day ends its year.
+    let quarters = (days.wrapping_add(865_565) as u32).wrapping_mul(4) | 3;
+    let (century, in_century) = (quarters / 146_097, (quarters % 146_097) | 3);
+    let (year, day_of_year) = (100 * century + in_century / 1461, in_century % 1461 / 4);
+    let (scaled, next_year) = (2141 * day_of_year + 197_913, u32::from(day_of_year >= 306));
+    [(year + next_year).saturating_sub(400), (scaled >> 16) - 12 * next_year, (scaled & 0xffff) / 2141 + 1]
+}
+
 /// The two ASCII digits of a number below 100.
 #[inline(always)]
 pub fn digit_pair(number: u32) -> [u8; 2] {
@@ -144,10 +155,8 @@ pub fn digit_pair(number: u32) -> [u8; 2] {
 
 #[inline]
 pub fn write_date(days: i32, out: &mut impl TextOut) {
-    let date = civil_from_days(days);
-    let year = date.year() as u32;
-    let [[y0, y1], [y2, y3], [m0, m1], [d0, d1]] =
-        [year / 100, year % 100, date.month(), date.day()].map(digit_pair);
+    let [year, month, day] = year_month_day(days);
+    let [[y0, y1], [y2, y3], [m0, m1], [d0, d1]] = [year / 100, year % 100, month, day].map(digit_pair);
     out.put_ascii([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
 }
 

@@ -98,11 +98,15 @@ impl Number {
         if digits.len() > 18 || digits.is_empty() {
             return None;
         }
+        if digits.len() <= 8 {
+            let (units, scale) = Self::parse_word(digits, point)?;
+            return Some((if negative { -units } else { units }, scale));
+        }
         let (mut units, mut scale) = (0, None);
         for (at, &byte) in digits.iter().enumerate() {
             if byte.is_ascii_digit() {
                 units = units * 10 + i64::from(byte - b'0');
-            } else if byte == point && scale.is_none() && digits.len() > 1 {
+            } else if byte == point && scale.is_none() {
                 scale = Some((digits.len() - at - 1) as u32);
             } else {
                 return None;
@@ -111,9 +115,29 @@ impl Number {
         Some((if negative { -units } else { units }, scale.unwrap_or(0)))
     }
 
+    /// One to eight bytes at once, with no branch for each digit.
+    #[inline(always)]
+    fn parse_word(digits: &[u8], point: u8) -> Option<(i64, u32)> {
+        const EACH: u64 = u64::MAX / 0xff;
+        // Each byte becomes its digit, with zeros in front.
+        let mut word = (super::views::load_short(digits) as u64 ^ (EACH * 0x30)) << (64 - 8 * digits.len());
+        let (others, mut scale) = ((word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80), 0);
+        if others != 0 {
+            let at = others.trailing_zeros() - 7;
+            if !others.is_power_of_two() || (word >> at) as u8 != point ^ 0x30 || digits.len() == 1 {
+                return None;
+            }
+            let before = (1 << at) - 1;
+            (word, scale) = ((word & before) << 8 | word & !before << 8, 7 - at / 8);
+        }
+        let pairs = (word.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
+        Some(((fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64, scale))
+    }
+
     fn parse_any(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
-        let text = text.trim();
-        if !text.starts_with(|c: char| c.is_ascii_digit() || "+-−.,".contains(c)) {
+        let text = super::text::trim(text);
+        if !text.starts_with(|c: char| matches!(c, '0'..='9' | '+' | '-' | '−' | '.' | ',')) {
             return Err(NotANumber::Other);
         }
         Spelling::read(text, separator).and_then(|spelling| spelling.number()).ok_or_else(|| {
@@ -129,6 +153,7 @@ impl Number {
     }
 
     /// `units` / 10^`scale`.
+    #[inline]
     pub fn from_units(units: i128, scale: u32) -> Number {
         match i64::try_from(units) {
             Ok(units) if scale <= 18 => Number::Small { units, scale },
@@ -146,6 +171,7 @@ impl Number {
     }
 
     /// The same number, with a float read as its text form.
+    #[inline(always)]
     pub fn exact(self) -> Number {
         let Number::Float(float) = self else { return self };
         Number::parse(&Value::Float(float).text(), DecimalSeparator::Point).unwrap_or(self)
@@ -459,6 +485,17 @@ mod tests {
         ] {
             let read = Number::parse(text, separator).map(|number| number.to_text());
             assert_eq!(read, expected.map(str::to_owned), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_plain_path_agrees_with_the_general_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..50_000 {
+            let pick = |_| ['0', '1', '5', '9', '9', '7', '.', '-', '/', ':', 'é'][random.usize(..11)];
+            let text: String = (0..round % 11).map(pick).collect();
+            let read = |number: Result<Number, _>| number.map(|number| number.to_text());
+            assert_eq!(read(Number::parse(&text, Point)), read(Number::parse_any(&text, Point)), "{text}");
         }
     }
 

@@ -1,6 +1,9 @@
 //! Changes to text that transforms and expressions share. Values of other kinds pass unchanged.
 
-use super::{TextOut, Value, scan};
+use std::sync::LazyLock;
+
+use super::scan::{self, Lanes};
+use super::{TextOut, Value, views};
 
 #[inline(always)]
 pub fn trimmed(value: Value) -> Value {
@@ -19,34 +22,63 @@ pub fn trim(text: &str) -> &str {
 
 #[inline(always)]
 pub fn upper<'a>(value: Value<'a>, out: &'a mut String) -> Value<'a> {
+    static COMMON: LazyLock<Vec<char>> = LazyLock::new(|| common_letters(char::to_uppercase));
     let Value::Text(text) = value else { return value };
-    if text.is_ascii() {
-        out.put(text);
-        out.make_ascii_uppercase();
-    } else {
-        text.chars().for_each(|c| push_cased(c, c.to_ascii_uppercase(), char::to_uppercase, out));
+    if !flip_ascii_case(text, b'a', out) {
+        change_case(text, &COMMON, char::to_uppercase, out);
     }
     Value::Text(out)
 }
 
 #[inline(always)]
 pub fn lower<'a>(value: Value<'a>, out: &'a mut String) -> Value<'a> {
+    static COMMON: LazyLock<Vec<char>> = LazyLock::new(|| common_letters(char::to_lowercase));
     let Value::Text(text) = value else { return value };
-    if text.is_ascii() {
-        out.put(text);
-        out.make_ascii_lowercase();
-    } else if text.contains('Σ') {
+    if !flip_ascii_case(text, b'A', out) {
+        change_case(text, &COMMON, char::to_lowercase, out);
         // The one letter whose lower case depends on its neighbours.
-        *out = text.to_lowercase();
-    } else {
-        text.chars().for_each(|c| push_cased(c, c.to_ascii_lowercase(), char::to_lowercase, out));
+        if scan::any(text.as_bytes(), |bytes| scan::equal(bytes, "Σ".as_bytes()[0])) && text.contains('Σ') {
+            *out = text.to_lowercase();
+        }
     }
     Value::Text(out)
 }
 
+/// Fills `out` with `text`, with the 26 letters from `first` in the other case. Gives up unless it is ASCII.
 #[inline(always)]
-fn push_cased<I: Iterator<Item = char>>(c: char, ascii: char, cased: fn(char) -> I, out: &mut String) {
-    if c.is_ascii() { out.push(ascii) } else { cased(c).for_each(|c| out.push(c)) }
+fn flip_ascii_case(text: &str, first: u8, out: &mut String) -> bool {
+    for chunk in text.as_bytes().chunks(16) {
+        let bytes: Lanes = bytemuck::cast(views::load_short(chunk).to_le_bytes());
+        if bytes.to_bitmask() != 0 {
+            return false;
+        }
+        out.put_ascii(
+            (bytes ^ (scan::below(bytes - Lanes::splat(first), 26) & Lanes::splat(0x20))).to_array(),
+        );
+    }
+    out.truncate(text.len());
+    true
+}
+
+/// The other case of each Latin, Greek and Cyrillic character, or NUL where that is several characters.
+fn common_letters<I: ExactSizeIterator<Item = char>>(cased: fn(char) -> I) -> Vec<char> {
+    let only = |mut chars: I| chars.next().filter(|_| chars.len() == 0).unwrap_or('\0');
+    ('\0'..'\u{530}').map(cased).map(only).collect()
+}
+
+fn change_case<I: Iterator<Item = char>>(
+    text: &str,
+    common: &[char],
+    cased: fn(char) -> I,
+    out: &mut String,
+) {
+    out.clear();
+    for letter in text.chars() {
+        match common.get(letter as usize) {
+            Some('\0') | None => out.extend(cased(letter)),
+            Some(&changed) => out.push(changed),
+        }
+    }
 }
 
 /// Where `part` first stands in `text`. `str::find` spends longer on getting ready than a cell takes to search.
@@ -62,4 +94,20 @@ pub fn find(text: &str, part: &str) -> Option<usize> {
 #[inline(always)]
 pub fn length(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.chars().count() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_case_as_the_standard_library_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..3000 {
+            let last = ['\u{7f}', '\u{500}', '\u{2000}'][round % 3];
+            let text: String = (0..round % 40).map(|_| random.char('\0'..=last)).collect();
+            assert_eq!(upper(Value::Text(&text), &mut String::new()).text(), text.to_uppercase());
+            assert_eq!(lower(Value::Text(&text), &mut String::new()).text(), text.to_lowercase());
+        }
+    }
 }

@@ -72,22 +72,23 @@ impl ViewWriter {
                 let inline = window & LOW_BYTES[bytes.len().min(12)];
                 let pointer = u128::from(window as u32) | (offset as u128) << 64;
                 let rest = std::hint::select_unpredictable(bytes.len() <= 12, inline, pointer);
-                View::from(rest << 32 | bytes.len() as u128)
+                rest << 32 | bytes.len() as u128
             }
-            None if bytes.len() <= 12 => View::from(load_short(bytes) << 32 | bytes.len() as u128),
+            None if bytes.len() <= 12 => load_short(bytes) << 32 | bytes.len() as u128,
             None => self.copy(bytes),
         };
-        self.views.push(view);
+        self.views.push(View::from(view));
     }
 
+    /// The view comes back as a number, which stays in registers.
     #[inline]
-    fn copy(&mut self, bytes: &[u8]) -> View {
+    fn copy(&mut self, bytes: &[u8]) -> u128 {
         if self.copies.len() > 1 << 30 {
             self.filled.push(Buffer::from_vec(std::mem::take(&mut self.copies)));
         }
         let view = View::new_from_bytes(bytes, self.filled.len() as u32 + 1, self.copies.len() as u32);
         append(&mut self.copies, bytes);
-        view
+        view.as_u128()
     }
 
     /// Keeps a number in the bytes that an empty view leaves unused. Only [`ViewWriter::words`] sees it.
@@ -146,8 +147,11 @@ pub(super) fn load_short(bytes: &[u8]) -> u128 {
         u128::from(
             u64::from(u32::from_le_bytes(*head)) | u64::from(u32::from_le_bytes(*tail)) << (8 * (count - 4)),
         )
+    } else if count > 0 {
+        let placed = |at: usize| u32::from(bytes[at]) << (8 * at);
+        u128::from(placed(0) | placed(count / 2) | placed(count - 1))
     } else {
-        u128::from(bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)))
+        0
     }
 }
 

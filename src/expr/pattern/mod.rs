@@ -2,6 +2,7 @@
 
 mod dialect;
 mod replacement;
+mod run;
 mod stencil;
 mod table;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, PatternID, meta};
 pub use replacement::Replacement;
+use run::Run;
 use stencil::Stencil;
 use table::Table;
 
@@ -26,6 +28,7 @@ struct Engines {
     general: meta::Regex,
     /// It can match only at the start of the text.
     anchored: bool,
+    run: Option<Run>,
     stencil: Option<Stencil>,
     table: Option<Table>,
 }
@@ -43,7 +46,7 @@ impl Pattern {
         let anchored = hir.properties().look_set_prefix().contains(regex_syntax::hir::Look::Start);
         let stencil = anchored.then(|| Stencil::new(&hir, general.captures_len() - 1)).flatten();
         let table = stencil.is_none().then(|| Table::new(&hir)).flatten();
-        Ok(Pattern(Arc::new(Engines { general, anchored, stencil, table })))
+        Ok(Pattern(Arc::new(Engines { general, anchored, run: Run::new(&hir), stencil, table })))
     }
 
     /// How many groups it has, not counting the whole match.
@@ -95,11 +98,16 @@ impl Matcher {
     }
 
     /// Looks for the first match from byte `from` on, whose groups [`Matcher::group`] then gives.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
         let engines = &*self.pattern.0;
         if from > text.len() || (engines.anchored && from > 0) {
             return None;
+        }
+        if let Some(run) = &engines.run {
+            let found = run.find(text, from)?;
+            self.slots.as_chunks_mut().0.fill([found.start, found.end].map(NonMaxUsize::new));
+            return Some(found);
         }
         if let Some(stencil) = &engines.stencil {
             return stencil.fits(text).then(|| stencil.groups[0].clone());
@@ -196,6 +204,9 @@ mod tests {
     fn replaces_every_match() {
         for (pattern, template, text, expected) in [
             (r"(?P<first>\w)(\d)?", "${2}${first}$$", "a1 b", "1a$ b$"),
+            (r"\D", "[$0]", "é1-", "[é]1[-]"),
+            (r"(\S+)", "<$1>", "aé b", "<aé> <b>"),
+            (r"([a1])+", "<$1>", "éa1", "é<1>"),
             ("a*", "-", "baéa", "-b-é-"),
             ("^.", "$ $0", "ab", "$ ab"),
         ] {

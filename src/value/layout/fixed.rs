@@ -1,14 +1,9 @@
 //! The fast path for layouts such as `02/01/2006 15:04`, in which each digit has a fixed place.
 
-use chrono::Datelike;
-
 use super::read::full_year;
-use super::write::date_of;
 use super::{Element, Pad, Unit};
-use crate::value::moment::{days_from_civil, digit_pair};
+use crate::value::moment::{SECONDS_A_DAY, days_from_civil, digit_pair, year_month_day};
 use crate::value::{Moment, TextOut};
-
-const LONGEST: usize = 24;
 
 /// The pairs of digits that a layout can hold, as indexes.
 const CENTURY: usize = 0;
@@ -21,23 +16,28 @@ const SECOND: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Fixed {
-    /// The separators, each in its place.
-    template: [u8; LONGEST],
+    parts: Vec<Part>,
     length: usize,
-    separators: Vec<usize>,
+    /// Each separator and its place.
+    separators: Vec<(usize, u8)>,
     /// Where each pair of digits begins, if the layout has it.
-    places: [Option<u8>; 7],
+    places: [Option<usize>; 7],
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Part {
+    Pair(usize),
+    Separator(u8),
 }
 
 impl Fixed {
     pub fn new(elements: &[Element]) -> Option<Fixed> {
-        let mut fixed =
-            Fixed { template: [0; LONGEST], length: 0, separators: Vec::new(), places: [None; 7] };
+        let mut fixed = Fixed { parts: Vec::new(), length: 0, separators: Vec::new(), places: [None; 7] };
         for element in elements {
             let pairs: &[usize] = match *element {
                 Element::Literal(separator) if separator.is_ascii() => {
-                    *fixed.template.get_mut(fixed.length)? = separator as u8;
-                    fixed.separators.push(fixed.length);
+                    fixed.parts.push(Part::Separator(separator as u8));
+                    fixed.separators.push((fixed.length, separator as u8));
                     fixed.length += 1;
                     continue;
                 }
@@ -51,25 +51,25 @@ impl Fixed {
                 _ => return None,
             };
             for &pair in pairs {
-                if fixed.places[pair].replace(fixed.length as u8).is_some() {
+                if fixed.places[pair].replace(fixed.length).is_some() {
                     return None;
                 }
+                fixed.parts.push(Part::Pair(pair));
                 fixed.length += 2;
             }
         }
-        (fixed.length <= LONGEST && fixed.places[YEAR].is_some()).then_some(fixed)
+        fixed.places[YEAR].map(|_| fixed)
     }
 
     /// `None` also for text that the general reader would forgive.
-    #[inline]
+    #[inline(always)]
     pub fn parse(&self, text: &[u8]) -> Option<Moment> {
-        if text.len() != self.length || self.separators.iter().any(|&at| text[at] != self.template[at]) {
+        if text.len() != self.length || self.separators.iter().any(|&(at, separator)| text[at] != separator) {
             return None;
         }
         let pair = |pair: usize, absent: u32| {
             let Some(at) = self.places[pair] else { return Some(absent) };
-            let [tens, ones] =
-                text[at.into()..].first_chunk()?.map(|byte| u32::from(byte.wrapping_sub(b'0')));
+            let [tens, ones] = text[at..].first_chunk()?.map(|byte| u32::from(byte.wrapping_sub(b'0')));
             (tens < 10 && ones < 10).then_some(tens * 10 + ones)
         };
         let short = pair(YEAR, 0)?;
@@ -81,23 +81,16 @@ impl Fixed {
         (hour < 24 && minute < 60 && second < 60).then_some(moment)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn format(&self, moment: Moment, out: &mut String) {
-        let (date, second, mut text) = (date_of(moment), moment.second_of_day(), self.template);
-        let mut put = |pair: usize, number: u32| {
-            if let Some(at) = self.places[pair] {
-                text[at.into()..][..2].copy_from_slice(&digit_pair(number));
+        let [year, month, day] = year_month_day(moment.seconds.div_euclid(SECONDS_A_DAY) as i32);
+        let second = moment.second_of_day();
+        let pairs = [year / 100, year % 100, month, day, second / 3600, second / 60 % 60, second % 60];
+        for part in &self.parts {
+            match *part {
+                Part::Pair(pair) => out.put_ascii(digit_pair(pairs[pair])),
+                Part::Separator(separator) => out.put_ascii([separator]),
             }
-        };
-        put(CENTURY, date.year() as u32 / 100);
-        put(YEAR, date.year() as u32 % 100);
-        put(MONTH, date.month());
-        put(DAY, date.day());
-        put(HOUR, second / 3600);
-        put(MINUTE, second / 60 % 60);
-        put(SECOND, second % 60);
-        let end = out.len() + self.length;
-        out.put_ascii(text);
-        out.truncate(end);
+        }
     }
 }

@@ -121,22 +121,19 @@ impl Layout {
         Layout::new(text).expect("the layout is valid")
     }
 
-    /// Whether it reads a zone.
-    pub fn is_zoned(&self) -> bool {
-        let zoned =
-            |e: &Element| matches!(e, Element::Offset { .. } | Element::ZoneName | Element::EpochSeconds);
-        self.elements.iter().any(zoned)
-    }
-
     /// Reads `text`, with spaces around it. A layout without a year gives the year 0, as in Go.
-    #[inline]
+    #[inline(always)]
     pub fn parse(&self, text: &str) -> Option<Moment> {
-        let quick = self.fixed.as_ref().and_then(|fixed| fixed.parse(text.as_bytes()));
-        quick.or_else(|| read::read(&self.elements, text.trim()))
+        if let Some(fixed) = &self.fixed
+            && let Some(moment) = fixed.parse(text.as_bytes())
+        {
+            return Some(moment);
+        }
+        read::read(&self.elements, super::text::trim(text))
     }
 
     /// Appends what the moment's own calendar and clock show.
-    #[inline]
+    #[inline(always)]
     pub fn format(&self, moment: Moment, out: &mut String) {
         match &self.fixed {
             Some(fixed) => fixed.format(moment, out),
