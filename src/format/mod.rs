@@ -23,6 +23,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::arrow::fits as fits_typed_column;
 pub use self::csv::write_plain_row;
 use self::input::Input;
 use self::options::{DestinationOptions, SourceOptions};

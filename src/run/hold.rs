@@ -9,10 +9,11 @@ use super::ledger::{Ledger, Notes};
 use super::load::Load;
 use super::spool::{Parcel, Spool};
 use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
+use crate::format::fits_typed_column;
 use crate::format::turn::{Turn, Turnstile};
 use crate::plan::guess::{self, Conversion, Guess};
 use crate::value::survey::Survey;
-use crate::value::{Builder, Cells, Field};
+use crate::value::{Builder, Cells, Field, Type, Value};
 
 pub struct Hold<'a> {
     context: &'a Context<'a>,
@@ -40,9 +41,13 @@ impl<'a> Hold<'a> {
 impl Stage for Hold<'_> {
     fn push(&self, cargo: Cargo, turn: &Turn, _: &mut Notes) -> Result<()> {
         let parcel = Parcel::pack(&self.spool, &cargo, 0, self.downstream.may_reject)?;
-        let survey = |column| {
+        let survey = |field: &Field, column| {
             let mut survey = Survey::default();
             Cells::of(column).for_each(|_, value| survey.observe(value));
+            // A survey does not look at every part of a nested value.
+            if matches!(field.ty, Type::List(_) | Type::Object(_)) && !fits_typed_column(column, &field.ty) {
+                survey.observe(Value::Text(""));
+            }
             survey
         };
         let guess = |column| {
@@ -54,7 +59,8 @@ impl Stage for Hold<'_> {
         let untyped = columns().filter(|(field, _)| self.load.must_guess(field));
         let guesses: Vec<_> = untyped.map(|(field, column)| (field.name.clone(), guess(column))).collect();
         let unsettled = columns().filter(|(field, _)| self.load.must_survey(field));
-        let surveys: Vec<_> = unsettled.map(|(field, column)| (field.name.clone(), survey(column))).collect();
+        let surveys: Vec<_> =
+            unsettled.map(|(field, column)| (field.name.clone(), survey(field, column))).collect();
         let held = &mut *self.held.enter(turn)?;
         surveys.into_iter().for_each(|(name, survey)| held.surveys.entry(name).or_default().merge(&survey));
         guesses.into_iter().for_each(|(name, guess)| held.guesses.entry(name).or_default().merge(&guess));

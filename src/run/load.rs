@@ -106,9 +106,10 @@ impl<'a> Load<'a> {
     }
 
     pub fn must_survey(&self, field: &Field) -> bool {
-        // What went down a pipe cannot be taken back if a database's `NaN` turns out not to fit.
-        let one_try = self.context.job.source.format == Some(Format::Postgres)
-            && self.context.job.destination.options.file == "-";
+        // A pipe cannot be read or written again if a typed source's `NaN` or distant date does not fit.
+        let (source, destination) = (&self.context.job.source, &self.context.job.destination);
+        let one_try = matches!(source.format, Some(Format::Postgres | Format::Parquet | Format::Arrow))
+            && (source.options.file == "-" || destination.options.file == "-");
         self.needs == Needs::Types && (!field.ty.is_settled() || self.context.distrusts_types || one_try)
     }
 

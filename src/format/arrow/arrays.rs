@@ -59,6 +59,11 @@ pub fn array(values: &Column, column: &ArrowField) -> Result<Box<dyn Array>, Mis
         .ok_or_else(|| Misfit { field: column.name.as_str().into() })
 }
 
+/// Whether every value fits a column of this type.
+pub fn fits(values: &Column, ty: &Type) -> bool {
+    arrow_type(ty).is_none_or(|dtype| convert(Cells::of(values), &dtype).is_some())
+}
+
 /// A batch of nothing but integers, floats or dates is an Arrow array already.
 fn as_it_is<T: NativeType>(values: &Column, dtype: &Arrow) -> Option<Box<dyn Array>> {
     let [array] = values.as_materialized_series().chunks().as_slice() else { return None };

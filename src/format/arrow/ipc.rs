@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use polars_arrow::array::Array;
 use polars_arrow::compute::aggregate::estimated_bytes_size;
-use polars_arrow::datatypes::ArrowSchema;
+use polars_arrow::datatypes::{ArrowDataType as Arrow, ArrowSchema, IntervalUnit};
 use polars_arrow::io::ipc::IpcSchema;
 use polars_arrow::io::ipc::read::{self, FileReader, StreamReader, StreamState};
 use polars_arrow::io::ipc::write::{self, EncodedData, FileWriter, WriteOptions};
@@ -45,16 +45,20 @@ pub fn open(input: Input, request: &SourceRequest) -> Result<Box<dyn Source>> {
     let mut file = BufReader::new(file);
     let unreadable = || format!("cannot read the schema of {}", input.name());
     let (layout, batches): (_, Batches) = if is_stream {
-        let metadata = guarded(|| Ok(read::read_stream_metadata(&mut file)?)).with_context(unreadable)?;
+        let mut metadata = guarded(|| Ok(read::read_stream_metadata(&mut file)?)).with_context(unreadable)?;
         let (layout, wanted) = layout(&input, &metadata.schema, &metadata.ipc_schema, request)?;
+        metadata.schema.iter_values_mut().for_each(|column| store_as_bytes(&mut column.dtype));
         let batches = StreamReader::new(file, metadata, wanted).map(|state| match state? {
             StreamState::Some(batch) => Ok(batch),
             StreamState::Waiting => Err(cut_off("it")),
         });
         (layout, Box::new(batches))
     } else {
-        let metadata = guarded(|| Ok(read::read_file_metadata(&mut file)?)).with_context(unreadable)?;
+        let mut metadata = guarded(|| Ok(read::read_file_metadata(&mut file)?)).with_context(unreadable)?;
         let (layout, wanted) = layout(&input, &metadata.schema, &metadata.ipc_schema, request)?;
+        Arc::make_mut(&mut metadata.schema)
+            .iter_values_mut()
+            .for_each(|column| store_as_bytes(&mut column.dtype));
         (layout, Box::new(FileReader::new(file, metadata, wanted, None).map(|batch| Ok(batch?))))
     };
     let groups = batches.map(move |batch| {
@@ -80,6 +84,22 @@ fn layout(
     let wanted = if layout.wanted.is_empty() { vec![0] } else { layout.wanted.clone() };
     let wanted = (wanted.len() < schema.len()).then_some(wanted);
     Ok((layout, wanted))
+}
+
+/// Polars cannot read these types, but it can read their bytes.
+fn store_as_bytes(dtype: &mut Arrow) {
+    match dtype {
+        Arrow::Decimal256(..) => *dtype = Arrow::FixedSizeBinary(32),
+        Arrow::Interval(IntervalUnit::MonthDayNano) => *dtype = Arrow::FixedSizeBinary(16),
+        Arrow::Interval(IntervalUnit::DayTime) => *dtype = Arrow::FixedSizeBinary(8),
+        Arrow::List(item) | Arrow::LargeList(item) | Arrow::FixedSizeList(item, _) | Arrow::Map(item, _) => {
+            store_as_bytes(&mut item.dtype);
+        }
+        Arrow::Struct(members) => members.iter_mut().for_each(|member| store_as_bytes(&mut member.dtype)),
+        Arrow::Dictionary(_, values, _) => store_as_bytes(values),
+        Arrow::Extension(extension) => store_as_bytes(&mut extension.inner),
+        _ => {}
+    }
 }
 
 /// Uncompressed, so that readers can map the file into memory.

@@ -10,5 +10,6 @@ mod parquet;
 mod tests;
 mod values;
 
+pub use arrays::fits;
 pub use ipc::{create as create_ipc, open as open_ipc};
 pub use parquet::{create as create_parquet, open as open_parquet};

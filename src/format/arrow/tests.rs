@@ -135,6 +135,8 @@ fn damage_is_an_error_that_names_the_file() {
     for (format, name) in [(Format::Parquet, "types.parquet"), (Format::Arrow, "types.arrow")] {
         let whole =
             std::fs::read(format!("{}/testdata/cases/files/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        std::fs::write(&path, &whole).unwrap();
+        read(format, &path, 1 << 20).unwrap();
         let mut errors = 0;
         for _ in 0..300 {
             let mut damaged = whole.clone();

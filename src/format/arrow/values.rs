@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use polars_arrow::array::*;
 use polars_arrow::datatypes::{ArrowDataType as Arrow, IntegerType, IntervalUnit, TimeUnit};
-use polars_arrow::types::{NativeType, days_ms, i256, months_days_ns};
+use polars_arrow::types::{NativeType, i256};
 use polars_utils::float16::pf16;
 
 use super::forms::*;
@@ -112,10 +112,10 @@ fn primitive<'a, T: NativeType>(
     rule(array, (), move |array: &PrimitiveArray<T>, _, row, out| read(array.value(row), out))
 }
 
-fn fixed<const N: usize>(
-    array: &dyn Array,
-    read: fn([u8; N], &mut String) -> Value<'_>,
-) -> Result<Reader<'_>> {
+fn fixed<'a, const N: usize>(
+    array: &'a dyn Array,
+    read: impl Fn([u8; N], &mut String) -> Value<'_> + 'a,
+) -> Result<Reader<'a>> {
     ensure!(cast::<FixedSizeBinaryArray>(array)?.size() == N, "its values are not {N} bytes long");
     rule(array, (), move |array: &FixedSizeBinaryArray, _, row, out| {
         read(array.value(row).as_chunks().0[0], out)
@@ -145,6 +145,9 @@ pub fn reader<'a>(array: &'a dyn Array, dtype: &'a Arrow) -> Result<Reader<'a>> 
         Arrow::Decimal32(_, scale) => primitive(array, |units: i32, out| decimal(units, *scale, out)),
         Arrow::Decimal64(_, scale) => primitive(array, |units: i64, out| decimal(units, *scale, out)),
         Arrow::Decimal(_, scale) => primitive(array, |units: i128, out| decimal(units, *scale, out)),
+        Arrow::Decimal256(_, scale) if array.as_any().is::<FixedSizeBinaryArray>() => {
+            fixed(array, |bytes: [u8; 32], out| decimal(i256::from_le_bytes(bytes).0, *scale, out))
+        }
         Arrow::Decimal256(_, scale) => primitive(array, |units: i256, out| decimal(units.0, *scale, out)),
         Arrow::Date32 => primitive(array, |days: i32, out| date(days.into(), out)),
         Arrow::Date64 => primitive(array, |millis: i64, out| match millis % (SECONDS_A_DAY * 1000) {
@@ -161,11 +164,13 @@ pub fn reader<'a>(array: &'a dyn Array, dtype: &'a Arrow) -> Result<Reader<'a>> 
         Arrow::Interval(IntervalUnit::YearMonth) => {
             primitive(array, |months: i32, out| interval(months, 0, 0, out))
         }
-        Arrow::Interval(IntervalUnit::DayTime) => primitive(array, |span: days_ms, out| {
-            interval(0, span.days(), nanos(span.milliseconds().into(), TimeUnit::Millisecond), out)
+        Arrow::Interval(IntervalUnit::DayTime) => fixed(array, |bytes: [u8; 8], out| {
+            let [days, millis] = bytemuck::cast(bytes);
+            interval(0, days, nanos(i32::into(millis), TimeUnit::Millisecond), out)
         }),
-        Arrow::Interval(_) => primitive(array, |span: months_days_ns, out| {
-            interval(span.months(), span.days(), span.ns().into(), out)
+        Arrow::Interval(_) => fixed(array, |bytes: [u8; 16], out| {
+            let [[months, days], clock]: [[i32; 2]; 2] = bytemuck::cast(bytes);
+            interval(months, days, bytemuck::cast::<_, i64>(clock).into(), out)
         }),
         Arrow::Utf8 => rule(array, (), |a: &Utf8Array<i32>, _, row, _| Value::Text(a.value(row))),
         Arrow::LargeUtf8 => rule(array, (), |a: &Utf8Array<i64>, _, row, _| Value::Text(a.value(row))),

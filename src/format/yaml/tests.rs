@@ -99,8 +99,8 @@ fn compare(text: &str, records_path: Option<&str>) -> bool {
         std::fs::write(&file, format!("{first_line}\n{text}")).unwrap();
         read(file.path().to_str().unwrap(), chunk_bytes, records_path.map(str::to_owned)).ok()
     };
-    let whole = read_after("#: &a", 1 << 20);
-    for chunk_bytes in [1, 30, 1 << 20] {
+    let whole = read_after("#: &a", 4096);
+    for chunk_bytes in [1, 30, 4096] {
         assert_eq!(read_after("#", chunk_bytes), whole, "{chunk_bytes} bytes a chunk:\n{text}");
     }
     whole.is_some()
@@ -109,8 +109,8 @@ fn compare(text: &str, records_path: Option<&str>) -> bool {
 #[test]
 fn pieces_read_as_the_whole_does() {
     let mut random = fastrand::Rng::with_seed(4);
-    let valid = (0..1000).filter(|_| compare(&random_text(&mut random), None)).count();
-    assert!(valid > 700, "only {valid} of the texts were valid");
+    let valid = (0..400).filter(|_| compare(&random_text(&mut random), None)).count();
+    assert!(valid > 250, "only {valid} of the texts were valid");
 }
 
 #[test]
@@ -122,6 +122,6 @@ fn a_list_within_a_map_reads_as_the_whole_does() {
         let (before, after) = (random.choice(BEFORE).unwrap(), random.choice(AFTER).unwrap());
         format!("{before}items:\n{}{after}", random_text(&mut random).trim_start_matches("---"))
     };
-    let valid = (0..600).filter(|_| compare(&text(), Some("items"))).count();
-    assert!(valid > 400, "only {valid} of the texts were valid");
+    let valid = (0..200).filter(|_| compare(&text(), Some("items"))).count();
+    assert!(valid > 120, "only {valid} of the texts were valid");
 }

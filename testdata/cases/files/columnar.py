@@ -50,6 +50,7 @@ with pa.ipc.new_file("types.arrow", table.schema) as file:
     file.write_table(table)
 
 small = pa.table({"id": [1, 2, 3], "name": pa.array(["a", None, "a"]).dictionary_encode()})
+small = small.append_column("span", pa.array([(1, -2, 3), None, None], pa.month_day_nano_interval()))
 with pa.ipc.new_stream(
     "stream.arrow", small.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")
 ) as file:
@@ -59,7 +60,8 @@ moments = pa.array([dt.datetime(1, 1, 1), dt.datetime(9999, 12, 31, 23, 59, 59, 
 pq.write_table(
     pa.table({"at": moments}), "int96.parquet", use_deprecated_int96_timestamps=True, store_schema=False
 )
-pq.write_table(pa.table({"days": pa.array([[0], [2_932_897]], pa.list_(pa.date32()))}), "far.parquet")
+days = pa.array([[0], [2_932_897]], pa.list_(pa.date32()))
+pq.write_table(pa.table({"days": days, "trip": pa.array([None, {"on": 2_932_897}], point)}), "far.parquet")
 
 frame = pl.DataFrame(
     {
