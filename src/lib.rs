@@ -33,6 +33,7 @@ mod job;
 mod limits;
 mod names;
 mod plan;
+mod preview;
 mod run;
 mod secrets;
 mod settings;

@@ -28,3 +28,6 @@ pub const XLS_CELLS: usize = 4_000_000;
 
 /// What flattening may make of one record: its other fields, times its items.
 pub const FLATTENED_BYTES: usize = 1 << 30;
+
+/// A file that is given to the preview page.
+pub const UPLOAD_BYTES: u64 = 1 << 30;

@@ -38,6 +38,14 @@ pub enum Command {
     },
     /// Print a job that fits a file or a query
     Infer { file: Option<String> },
+    /// Try a job, or make one, on a local web page
+    Preview {
+        /// A job or a data file to start with
+        job: Option<String>,
+        /// The port to listen on [default: any free one]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+    },
     /// Check a job without running it, and list its output's fields
     Check { job: Option<String> },
     /// List the transforms, or describe one

@@ -1,6 +1,7 @@
 //! Everything that goes to standard error. Colour is dropped unless that is a terminal that wants it.
 
 use std::io::Write;
+use std::sync::{Mutex, PoisonError};
 
 use clap::builder::styling::{AnsiColor, Style};
 use log::{Level, Log, Metadata, Record};
@@ -10,6 +11,18 @@ use crate::secrets;
 
 struct Logger;
 
+/// Once this is set, warnings are kept here instead of printed.
+static KEPT: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+pub fn keep_warnings() {
+    log::set_max_level(log::LevelFilter::Warn);
+    *KEPT.lock().unwrap_or_else(PoisonError::into_inner) = Some(Vec::new());
+}
+
+pub fn take_kept() -> Vec<String> {
+    KEPT.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(std::mem::take).unwrap_or_default()
+}
+
 impl Log for Logger {
     /// Libraries are not heard: the database driver's debug log holds the values of rows.
     fn enabled(&self, metadata: &Metadata) -> bool {
@@ -18,7 +31,15 @@ impl Log for Logger {
 
     fn log(&self, record: &Record) {
         if self.enabled(record.metadata()) {
-            print(&labelled(record.level(), &secrets::hide_passwords(&record.args().to_string())));
+            let message = secrets::hide_passwords(&record.args().to_string());
+            let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+            match kept.as_mut().filter(|_| record.level() == Level::Warn) {
+                Some(kept) => kept.push(message),
+                None => {
+                    drop(kept);
+                    print(&labelled(record.level(), &message));
+                }
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod arguments;
+mod authoring;
 mod logging;
 mod progress;
 mod run_job;
@@ -14,7 +15,6 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use self::arguments::{Arguments, Command, Flags};
-use crate::infer::{self, Settings};
 use crate::job::{self, Job};
 use crate::settings::JobError;
 use crate::{run, secrets, transform};
@@ -73,7 +73,10 @@ fn dispatch() -> Result<()> {
         Some(Command::Convert { from_path, to_path }) => {
             run_job::run(&Flags { input: Some(from_path), output: to_path.or(flags.output.clone()), ..flags })
         }
-        Some(Command::Infer { file }) => infer(&Flags { input: file.or(flags.input.clone()), ..flags }),
+        Some(Command::Infer { file }) => {
+            authoring::infer(&Flags { input: file.or(flags.input.clone()), ..flags })
+        }
+        Some(Command::Preview { job, port }) => authoring::preview(job, port, flags),
         Some(Command::Check { job }) => {
             check(&Flags { config: job.or(flags.config.clone()).or(Some(DEFAULT_JOB.to_owned())), ..flags })
         }
@@ -100,18 +103,6 @@ fn load(flags: &Flags) -> Result<Job> {
     log::set_max_level(flags.loglevel.or(job.log_level).unwrap_or(log::LevelFilter::Info));
     job.variables.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     Ok(job)
-}
-
-fn infer(flags: &Flags) -> Result<()> {
-    let job = load(flags)?;
-    let text = job.files.first().filter(|_| flags.config.is_some()).map(|path| job::read_file(path));
-    let mut settings = text.transpose()?.map_or_else(Settings::default, |file| Settings::of_job(&file.text));
-    flags.input.iter().for_each(|path| settings.set_text("file", path));
-    flags.query.iter().for_each(|query| settings.set_text("query", query));
-    signals::clean_up_on_exit()?;
-    let tuning = flags.tuning();
-    let work = || infer::infer(settings, &flags.overrides(), &tuning);
-    print(&if progress::is_watched() { progress::shown_during(&tuning, work) } else { work() }?)
 }
 
 fn check(flags: &Flags) -> Result<()> {

@@ -54,13 +54,21 @@ impl Settings {
         }
     }
 
-    fn has(&self, key: &str) -> bool {
+    pub fn has(&self, key: &str) -> bool {
         self.0.iter().any(|setting| setting.key == key)
+    }
+
+    pub fn to_yaml(&self) -> String {
+        let line = |Setting { key, yaml, remark }: &Setting| {
+            let mark = if remark.is_empty() { "" } else { "  # " };
+            format!("  {}: {yaml}{mark}{remark}\n", yaml_text::scalar(key))
+        };
+        self.0.iter().map(line).fold("source:\n".to_owned(), |text, line| text + &line)
     }
 
     /// The job of these settings and nothing else, which reads on past malformed records.
     pub fn job(&self, overrides: &Overrides) -> Result<Job, JobError> {
-        let file = SourceFile { name: "job".to_owned(), text: playbook::source(self) };
+        let file = SourceFile { name: "job".to_owned(), text: self.to_yaml() };
         let mut job = Job::parse(file, overrides)?;
         JobError::unless_empty(std::mem::take(&mut job.problems))?;
         job.errors.mode = ErrorMode::Skip;

@@ -9,15 +9,6 @@ use crate::settings::Choice;
 use crate::value::{DecimalSeparator, Kind, Value};
 use crate::yaml_text::scalar;
 
-pub fn source(settings: &Settings) -> String {
-    let line = |setting: &super::Setting| {
-        let remark =
-            if setting.remark.is_empty() { String::new() } else { format!("  # {}", setting.remark) };
-        format!("  {}: {}{remark}\n", scalar(&setting.key), setting.yaml)
-    };
-    settings.0.iter().map(line).fold("source:\n".to_owned(), |text, line| text + &line)
-}
-
 pub fn write(mut settings: Settings, found: &Found, overrides: &Overrides) -> String {
     let (rows, format) = (found.report.written, found.job.source.format);
     let (leaves, unmapped) = found.fields.leaves(rows, found.has_header);
@@ -34,7 +25,7 @@ pub fn write(mut settings: Settings, found: &Found, overrides: &Overrides) -> St
         1 => "# Each conversion here fits the source's one record.\n".to_owned(),
         _ => format!("# Each conversion here fits all {rows} records of the source.\n"),
     };
-    text += &source(&settings);
+    text += &settings.to_yaml();
     if format == Some(Format::Postgres) && !settings.has("db") {
         text += "  # The connection comes from --db or DB_CREDENTIALS.\n";
     }

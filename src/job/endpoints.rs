@@ -13,7 +13,7 @@ pub struct Source {
     pub options: SourceOptions,
     pub null_values: Vec<String>,
     pub fill_down: Vec<Located<String>>,
-    span: Span,
+    pub span: Span,
 }
 
 impl Block for Source {

@@ -33,6 +33,22 @@ pub fn complete_row(row: &mut String, line: u64, reasons: &str) {
     row.push_str(&String::from_utf8_lossy(&end));
 }
 
+/// The record in a complete row: its cells or, if it fit no columns, its raw text.
+pub fn cells_as_read(row: &str) -> Vec<String> {
+    let mut quoted = false;
+    let cells = row.split(|character| {
+        quoted ^= character == '"';
+        character == ',' && !quoted
+    });
+    let unquoted = |cell: &str| {
+        let inner = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
+        inner.unwrap_or(cell).replace("\"\"", "\"")
+    };
+    let mut cells: Vec<_> = cells.map(unquoted).collect();
+    cells.truncate(cells.len().saturating_sub(2));
+    cells.pop().filter(|raw| !raw.is_empty()).map_or(cells, |raw| vec![raw])
+}
+
 impl ErrorFile {
     /// Refuses a file that exists with another header.
     pub fn check(path: &str, fields: &[Field]) -> Result<Self> {

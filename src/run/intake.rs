@@ -193,11 +193,14 @@ impl<'a> Intake<'a> {
     /// Reports the fields that no record had, and gives the final fields of the plan's rows.
     pub fn finish(&mut self) -> Result<Arc<[Field]>> {
         let Known { names, plan } = self.known.get_mut();
+        let cut_short =
+            matches!(self.context.target, Target::Sample(sample) if sample.cut_short.load(Relaxed));
         let (mut problems, mut warned) = (Vec::new(), IndexSet::new());
         for (name, need) in plan.sought.iter().filter(|(name, _)| self.sightings.get(name) == Some(false)) {
             let message = format!("no record has the field `{}`", name.value);
             let hint = names::suggestion(names.iter().map(|name| &**name), name);
             match need {
+                _ if cut_short => log::warn!("no record of the sample has the field `{}`", name.value),
                 Need::Required => problems.push(Diagnostic::at(&name.span, message).hint(hint)),
                 _ if warned.insert(&name.value) => log::warn!("{message}; {hint}"),
                 _ => {}

@@ -79,7 +79,11 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn keeps_records(&self) -> bool {
-        self.errors.file.is_some() && matches!(self.target, Target::Destination)
+        match self.target {
+            Target::Destination => self.errors.file.is_some(),
+            Target::Sample(sample) => sample.keeps_records,
+            Target::Visitor(_) => false,
+        }
     }
 
     pub fn open_error_file(&mut self, header: Option<&[Field]>) -> Result<()> {

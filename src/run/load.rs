@@ -32,6 +32,8 @@ pub struct Sample {
     /// The run reads only this many chunks, and sets `cut_short` if there were more.
     pub most_chunks: usize,
     pub cut_short: AtomicBool,
+    /// Whether rejections bring their records as they were read.
+    pub keeps_records: bool,
     rows: Mutex<(Vec<Rows>, Arc<[Field]>)>,
     rejections: Mutex<Vec<Rejection>>,
 }
@@ -42,6 +44,7 @@ impl Sample {
             most_rows,
             most_chunks: usize::MAX,
             cut_short: false.into(),
+            keeps_records: false,
             rows: Mutex::default(),
             rejections: Mutex::default(),
         }

@@ -21,6 +21,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use anyhow::Result;
+pub use error_file::cells_as_read;
 pub use guard::check_paths;
 pub use ledger::Rejection;
 pub use load::{Sample, Target};
