@@ -119,18 +119,30 @@ pub struct Block {
 
 impl Block {
     pub fn into_text(self) -> Result<Text> {
-        let foreign = |before: &[u8]| {
-            let at = self.place.at(self.first_line + count_lines(before));
-            let encoding = self.converted.unwrap_or(encoding_rs::UTF_8).name();
-            anyhow!(
-                "{at}: these bytes are not {encoding}; set source.encoding to the file's own, such as windows-1252"
-            )
+        let (text, flaw) = self.into_sound_text(|_| 0);
+        flaw.map_or(Ok(text), Err)
+    }
+
+    /// All of the text or, if some bytes are foreign to it, the records before them and the error.
+    /// `whole_records` gives the length of those in a text that breaks off.
+    pub fn into_sound_text(self, whole_records: impl Fn(&[u8]) -> usize) -> (Text, Option<anyhow::Error>) {
+        let Block { bytes, first_line, place, converted } = self;
+        let before = match SharedText::new(bytes) {
+            Ok(text) => match converted.and_then(|_| text.find(char::REPLACEMENT_CHARACTER)) {
+                Some(at) => text.as_bytes()[..at].to_vec(),
+                None => return (Text { text, first_line, place }, None),
+            },
+            Err(before) => before,
         };
-        let text = SharedText::new(self.bytes).map_err(|before| foreign(&before))?;
-        match self.converted.and_then(|_| text.find(char::REPLACEMENT_CHARACTER)) {
-            Some(at) => Err(foreign(&text.as_bytes()[..at])),
-            None => Ok(Text { text, first_line: self.first_line, place: self.place }),
-        }
+        let at = place.at(first_line + count_lines(&before));
+        let encoding = converted.unwrap_or(encoding_rs::UTF_8).name();
+        let error = anyhow!(
+            "{at}: these bytes are not {encoding}; set source.encoding to the file's own, such as windows-1252"
+        );
+        // The mark stands for the foreign bytes, and shows that a last CR is not half of a CRLF.
+        let before = [&before[..], b"?"].concat();
+        let text = String::from_utf8_lossy(&before[..whole_records(&before)]).into_owned().into();
+        (Text { text, first_line, place }, Some(error))
     }
 }
 

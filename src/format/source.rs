@@ -73,6 +73,13 @@ impl Chunk for Batch {
     }
 }
 
+/// As a batch's `rest`, a fatal flaw waits for the records before it, wherever the chunk began.
+impl Chunk for anyhow::Error {
+    fn decode(self: Box<Self>) -> Result<Batch> {
+        Err(*self)
+    }
+}
+
 pub struct Batch {
     pub place: Arc<Place>,
     /// The well-formed records, and so the length of each column.
@@ -112,6 +119,8 @@ impl Batch {
 /// A record that could not be read. The records around it can.
 pub struct Malformed {
     pub line: u64,
+    /// How many of the batch's rows come before it.
+    pub after: usize,
     pub raw: String,
     /// A whole clause, such as `the row has 3 fields, but the header has 2`. It quotes no data.
     pub reason: String,

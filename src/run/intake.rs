@@ -9,7 +9,7 @@ use polars::prelude::Column;
 
 use super::Target;
 use super::ledger::{Ledger, Notes, Rejection};
-use super::origins::{Origins, Read};
+use super::origins::{Origin, Origins, Read};
 use super::pump::pump;
 use super::stage::{Cargo, Context, Stage};
 use crate::expr::Need;
@@ -92,8 +92,12 @@ impl<'a> Intake<'a> {
             names.get_index_of(name).into_iter().for_each(|field| positions[field] = Some(position));
         }
         let inputs = self.inputs(batch, &plan, &names, &positions, turn)?;
-        let read =
-            Read { batch, keeps_records, header: self.header.as_deref().map(|fields| (fields, positions)) };
+        let read = Read {
+            batch,
+            keeps_records,
+            header: self.header.as_deref().map(|fields| (fields, positions)),
+            rejected: None.into(),
+        };
         let mut notes = Notes::default();
         (notes.counts.read, notes.counts.ignored) =
             ((batch.rows + batch.malformed.len()) as u64, batch.ignored);
@@ -111,7 +115,7 @@ impl<'a> Intake<'a> {
                 .map(|(record, problems)| Rejection { origin: read.origin(record), problems });
             notes.rejections.extend(bad);
             if self.context.job.errors.mode == ErrorMode::Halt {
-                cut_at_first_rejection(&mut piece, &notes, batch);
+                cut_at_first_rejection(&mut piece, &notes);
             }
             let origins = Origins::Read(&read, piece.records);
             let cargo =
@@ -212,9 +216,10 @@ impl<'a> Intake<'a> {
 }
 
 /// Rows after a bad record need not go on when it ends the run. Those before it may yet be refused first.
-fn cut_at_first_rejection(piece: &mut Piece, notes: &Notes, batch: &Batch) {
+fn cut_at_first_rejection(piece: &mut Piece, notes: &Notes) {
     let Some(first) = notes.rejections.iter().map(|rejection| rejection.origin.order).min() else { return };
-    let before = |record: &Value| matches!(*record, Value::Int(record) if (batch.records.line(record as usize), record as usize) < first);
+    let before =
+        |record: &Value| matches!(*record, Value::Int(record) if Origin::order_of(record as usize) < first);
     let rows = Cells::of(&piece.records).iter().take_while(before).count();
     piece.rows = piece.rows.slice(0..rows);
     piece.operands.iter_mut().chain([&mut piece.records]).for_each(|column| *column = column.slice(0, rows));

@@ -1,9 +1,10 @@
 //! Finds where a row came from, for the few rows that turn out to be bad.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use polars::prelude::Column;
+use polars::prelude::{Column, IdxSize};
 
 use super::error_file;
 use crate::format::source::{AsRead, Batch, Malformed, Place};
@@ -14,8 +15,8 @@ pub struct Origin {
     /// `None` for a row that stands for a group.
     pub place: Option<Arc<Place>>,
     pub line: u64,
-    /// Sorts a batch's records, and tells two on one line apart.
-    pub order: (u64, usize),
+    /// Sorts a batch's records: the rows before it and, for a malformed one, the others of those before it.
+    pub order: (usize, usize),
     /// Its row of the error file, if there is to be one.
     pub record: Option<String>,
 }
@@ -35,6 +36,15 @@ pub struct Read<'a> {
     pub keeps_records: bool,
     /// The whole source's header, and for each of its fields the batch's own position of it.
     pub header: Option<(&'a [Field], Vec<Option<usize>>)>,
+    /// The record that was last rejected. Its further bad rows need no copy of it.
+    pub rejected: Cell<Option<usize>>,
+}
+
+impl Origin {
+    /// The order of a well-formed record.
+    pub fn order_of(record: usize) -> (usize, usize) {
+        (record, usize::MAX)
+    }
 }
 
 impl Read<'_> {
@@ -43,15 +53,16 @@ impl Read<'_> {
         Origin {
             place: Some(self.batch.place.clone()),
             line,
-            order: (line, record),
-            record: self.keeps_records.then(|| self.row(record)),
+            order: Origin::order_of(record),
+            record: (self.keeps_records && self.rejected.replace(Some(record)) != Some(record))
+                .then(|| self.row(record)),
         }
     }
 
     pub fn malformed(&self, malformed: &Malformed, index: usize) -> Origin {
         let record = self.keeps_records.then(|| self.raw_row(&malformed.raw));
         let line = malformed.line;
-        Origin { place: Some(self.batch.place.clone()), line, order: (line, self.batch.rows + index), record }
+        Origin { place: Some(self.batch.place.clone()), line, order: (malformed.after, index), record }
     }
 
     fn raw_row(&self, raw: &str) -> String {
@@ -124,18 +135,23 @@ impl Origins<'_> {
         let (place, records) =
             (&read.batch.place, Cells::of(records).iter().map(|record| int(record) as usize));
         let (mut lines, mut texts) = (Builder::new(rows), Builder::new(rows));
+        let (mut positions, mut last) = (Vec::with_capacity(rows), None);
         for record in records {
             lines.push(Value::Int(read.batch.records.line(record) as i64));
-            texts.push(
-                read.keeps_records.then(|| read.row(record)).as_deref().map_or(Value::Null, Value::Text),
-            );
+            // The rows of one record share its text.
+            if last.replace(record) != Some(record) {
+                texts.push(
+                    read.keeps_records.then(|| read.row(record)).as_deref().map_or(Value::Null, Value::Text),
+                );
+            }
+            positions.push(texts.len() as IdxSize - 1);
         }
         let sheet = place.sheet.as_deref().map_or(Value::Null, Value::Text);
         vec![
             Builder::repeat(Value::Text(&place.file), rows),
             Builder::repeat(sheet, rows),
             lines.finish(),
-            texts.finish(),
+            texts.finish().take_slice(&positions).expect("each position is that of a text"),
         ]
     }
 }

@@ -92,7 +92,13 @@ impl Parcel {
         let origins = if origins_needed { cargo.origins.columns(cargo.rows.len) } else { Vec::new() };
         let (mut layout, mut text) = (Vec::new(), Vec::new());
         for column in cargo.rows.columns.iter().chain(&cargo.operands[used..]).chain(&origins) {
+            let mut above = None::<&str>;
             Cells::of(column).for_each(|_, value| {
+                if let Some(long) = value.ready_text().filter(|text| text.len() > SHORT)
+                    && above.replace(long).is_some_and(|above| std::ptr::eq(above, long))
+                {
+                    return layout.push(value.kind() as u8 | AGAIN);
+                }
                 let word = match value {
                     Value::Int(int) => int as u64,
                     Value::Float(float) => float.to_bits(),
@@ -134,8 +140,9 @@ impl Parcel {
         let len = (0..self.rows).filter(|row| kept(*row)).count();
         let mut column = || {
             let mut values = Builder::sharing(len, &text);
+            let mut above = "";
             for row in 0..self.rows {
-                let value = next_value(&mut layout, &mut rest)?;
+                let value = next_value(&mut layout, &mut rest, &mut above)?;
                 if kept(row) {
                     values.push(value);
                 }
@@ -157,10 +164,16 @@ impl Parcel {
 
 /// Marks a kind that eight bytes follow, not one.
 const WIDE: u8 = 0x80;
+/// Marks a kind whose text is the column's last one that was not `SHORT`, as in the rows of a flattened record.
+const AGAIN: u8 = 0x40;
+const SHORT: usize = 32;
 
 #[inline(always)]
-fn next_value<'a>(layout: &mut &[u8], text: &mut &'a str) -> Option<Value<'a>> {
+fn next_value<'a>(layout: &mut &[u8], text: &mut &'a str, above: &mut &'a str) -> Option<Value<'a>> {
     let kind = *layout.split_off_first()?;
+    if kind & AGAIN != 0 {
+        return Some(Value::from_text(Kind::from_byte(kind & !AGAIN), above));
+    }
     let word = match kind & WIDE {
         0 => u64::from(*layout.split_off_first()?),
         _ => u64::from_le_bytes(layout.split_off(..8)?.try_into().ok()?),
@@ -175,6 +188,9 @@ fn next_value<'a>(layout: &mut &[u8], text: &mut &'a str) -> Option<Value<'a>> {
         textual => {
             let own;
             (own, *text) = text.split_at_checked(word as usize)?;
+            if own.len() > SHORT {
+                *above = own;
+            }
             Value::from_text(textual, own)
         }
     })

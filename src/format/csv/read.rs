@@ -122,7 +122,9 @@ struct CsvChunk {
 
 impl Chunk for CsvChunk {
     fn decode(self: Box<Self>) -> Result<Batch> {
-        let (block, shape) = (self.block.into_text()?, self.shape);
+        let shape = self.shape;
+        let (block, mut fatal) =
+            self.block.into_sound_text(|bytes| shape.dialect.whole_rows(bytes, false, 0));
         let (text, dialect, width) = (&*block.text, &shape.dialect, shape.header.len());
         let expected_rows =
             (memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1).min(text.len() / width.max(1) + 1);
@@ -148,7 +150,10 @@ impl Chunk for CsvChunk {
                 continue;
             }
             starts.truncate(first);
-            check_closed(&row, &block)?;
+            if let Err(error) = check_closed(&row, &block) {
+                fatal = Some(error);
+                break;
+            }
             let reason = match row.form {
                 Form::Blank | Form::Comment => {
                     ignored += 1;
@@ -164,19 +169,25 @@ impl Chunk for CsvChunk {
             };
             malformed.push(Malformed {
                 line: line_of(row.bytes.start),
+                after: spans.len(),
                 raw: text[row.bytes].to_owned(),
                 reason,
             });
         }
         add_rows(&mut columns, text, dialect, &starts);
-        if let Some(footer) = self.footer {
-            ignored += count_rows(&footer.into_text()?, dialect)?;
+        if let (Some(footer), None) = (self.footer, &fatal) {
+            fatal = footer
+                .into_text()
+                .and_then(|footer| count_rows(&footer, dialect))
+                .map(|rows| ignored += rows)
+                .err();
         }
+        let rest = fatal.map(|error| Box::new(error) as Box<dyn Chunk>);
         let names = shape.header.iter().map(|field| field.name.clone());
         let columns = names.zip(columns).map(|(name, column)| (name, column.map(Builder::finish))).collect();
         let rows = spans.len();
         let records = CsvRecords { spans: Spans::new(block.clone(), spans), shape: shape.clone() };
-        Ok(Batch { malformed, ignored, ..Batch::new(block.place.clone(), rows, columns, records) })
+        Ok(Batch { malformed, ignored, rest, ..Batch::new(block.place.clone(), rows, columns, records) })
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
+use super::brackets;
 use crate::format::blocks::{Block, Spans, Text};
 use crate::format::keyed::KeyedColumns;
 use crate::format::source::{Batch, Chunk, Malformed, SourceRequest};
@@ -38,7 +39,11 @@ impl JsonChunk {
 impl Chunk for JsonChunk {
     fn decode(self: Box<Self>) -> Result<Batch> {
         let JsonChunk { block, framing, request } = *self;
-        Box::new(Remainder { block: block.into_text()?, position: 0, framing, request }).decode()
+        let (block, fatal) = block.into_sound_text(|bytes| match framing {
+            Framing::Lines => memchr::memrchr2(b'\n', b'\r', bytes).unwrap_or(0),
+            _ => brackets::whole_values(bytes).0,
+        });
+        Box::new(Remainder { block, position: 0, framing, request, fatal }).decode()
     }
 }
 
@@ -48,6 +53,8 @@ struct Remainder {
     position: usize,
     framing: Framing,
     request: SourceRequest,
+    /// What ends the run once the records before it are through.
+    fatal: Option<anyhow::Error>,
 }
 
 /// Why a value is not a record.
@@ -63,8 +70,29 @@ impl<E: Into<JsonError>> From<E> for Flaw {
     }
 }
 
-pub fn describe(error: &JsonError) -> String {
+/// `text` is what the parser was given.
+pub fn describe(error: &JsonError, text: &[u8]) -> String {
     use JsonErrorType::*;
+    const LOOKALIKES: [(&[&str], &str); 4] = [
+        (&["NaN", "Infinity"], "it has no NaN or Infinity; write null, or put them in quotes"),
+        (&["//", "/*", "#"], "it has no comments"),
+        (&["```"], "remove the Markdown fence around it"),
+        (&["'"], "it takes double quotes, not single ones"),
+    ];
+    if let JsonError::Syntax(error) = error
+        && let Some(found) = text.get(error.index..)
+        && let Some((_, hint)) = LOOKALIKES
+            .iter()
+            .find(|(starts, _)| starts.iter().any(|start| found.starts_with(start.as_bytes())))
+        && matches!(
+            error.error_type,
+            JiterErrorType::JsonError(
+                ExpectedSomeValue | KeyMustBeAString | ExpectedObjectCommaOrEnd | ExpectedListCommaOrEnd
+            )
+        )
+    {
+        return format!("this is not valid JSON: {hint}");
+    }
     let kind = match error {
         JsonError::Syntax(error) => &error.error_type,
         JsonError::TooDeep => &JiterErrorType::JsonError(RecursionLimitExceeded),
@@ -102,10 +130,14 @@ impl Remainder {
         Ok(true)
     }
 
-    fn fatal(&self, error: &JsonError) -> anyhow::Error {
+    fn syntax_error(&self, error: &JsonError) -> anyhow::Error {
         let offset = if let JsonError::Syntax(error) = error { error.index } else { 0 };
         let end = self.block.text.trim_ascii_end().len();
-        anyhow!("{}: {}", self.block.locate((self.position + offset).min(end)), describe(error))
+        anyhow!(
+            "{}: {}",
+            self.block.locate((self.position + offset).min(end)),
+            describe(error, &self.block.text.as_bytes()[self.position..])
+        )
     }
 }
 
@@ -116,7 +148,11 @@ impl Chunk for Remainder {
         let mut columns = KeyedColumns::new(&request, block.text.clone(), text.len() / 128);
         let (mut spans, mut malformed, mut scratch) = (Vec::new(), Vec::new(), String::new());
         let (mut line_of, mut line_end) = (block.line_finder(), 0);
-        while !columns.is_full() && self.advance()? {
+        let broken = loop {
+            match if columns.is_full() { Ok(false) } else { self.advance() } {
+                Ok(true) => {}
+                end => break end.err(),
+            }
             let start = self.position;
             if self.framing != Framing::Lines {
                 line_end = text.len();
@@ -142,20 +178,33 @@ impl Chunk for Remainder {
                     self.position += length;
                     continue;
                 }
-                Err(Flaw::Broken(error)) if self.framing == Framing::Lines => (rest.len(), describe(&error)),
+                Err(Flaw::Broken(error)) if self.framing == Framing::Lines => {
+                    (rest.len(), describe(&error, rest.as_bytes()))
+                }
                 Err(Flaw::Unfit(reason)) if self.framing == Framing::Lines => (rest.len(), reason),
-                Err(Flaw::Broken(error)) => return Err(self.fatal(&error)),
+                Err(Flaw::Broken(error)) => break Some(self.syntax_error(&error)),
                 Err(Flaw::Unfit(reason)) => {
                     let mut parser = Jiter::new(rest.as_bytes());
-                    parser.next_skip().map_err(|error| self.fatal(&error.into()))?;
+                    if let Err(error) = parser.next_skip() {
+                        break Some(self.syntax_error(&error.into()));
+                    }
                     (parser.current_index(), reason)
                 }
             };
             columns.drop_record();
-            malformed.push(Malformed { line: line_of(start), raw: rest[..length].to_owned(), reason });
+            malformed.push(Malformed {
+                line: line_of(start),
+                after: spans.len(),
+                raw: rest[..length].to_owned(),
+                reason,
+            });
             self.position += length;
-        }
-        let rest = columns.is_full().then_some(self as Box<dyn Chunk>);
+        };
+        columns.drop_record();
+        let rest = match broken {
+            None if columns.is_full() => Some(self as Box<dyn Chunk>),
+            _ => broken.or(self.fatal).map(|error| Box::new(error) as Box<dyn Chunk>),
+        };
         let batch = Batch::new(
             block.place.clone(),
             columns.rows(),

@@ -112,7 +112,7 @@ impl JsonSource {
             Ok((value, length)) => self.reader.take(length).into_text().map(|_| value),
             Err(error) => {
                 let at = self.reader.locate(error.index.min(self.reader.pending().len()));
-                Err(anyhow!("{at}: {}", describe(&error.into())))
+                Err(anyhow!("{at}: {}", describe(&error.into(), self.reader.pending())))
             }
         }
     }

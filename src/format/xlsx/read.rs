@@ -157,7 +157,12 @@ impl Chunk for SheetChunk {
             }
             bytes += text_bytes(&cells);
             if let Some(reason) = cells.iter().find_map(|cell| self.flaw(cell, number)) {
-                malformed.push(Malformed { line: number.into(), raw: raw_row(&cells, number), reason });
+                malformed.push(Malformed {
+                    line: number.into(),
+                    after: records.len(),
+                    raw: raw_row(&cells, number),
+                    reason,
+                });
                 continue;
             }
             for cell in &cells {

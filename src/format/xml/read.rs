@@ -110,7 +110,12 @@ impl Chunk for XmlChunk {
                 Ok(()) => kept.push(span),
                 Err(error) => {
                     let line = line_of(span.start as usize);
-                    malformed.push(Malformed { line, raw: xml.to_owned(), reason: error.to_string() });
+                    malformed.push(Malformed {
+                        line,
+                        after: kept.len(),
+                        raw: xml.to_owned(),
+                        reason: error.to_string(),
+                    });
                 }
             }
             if columns.is_full() {

@@ -258,7 +258,7 @@ impl Chunk for Items {
                     Ok(()) => line,
                     Err(reason) => {
                         columns.drop_record();
-                        malformed.push(Malformed { line, raw: as_json(node), reason });
+                        malformed.push(Malformed { line, after: rows.len(), raw: as_json(node), reason });
                         continue;
                     }
                 },
