@@ -105,6 +105,13 @@ pub fn resolve(path: &Path) -> PathBuf {
     path
 }
 
+/// Whether `path` names something that the caller has open, perhaps to append to it. It is never replaced.
+pub fn is_inherited(path: &str) -> bool {
+    ["-", "/dev/stdout", "/dev/stderr"].contains(&path)
+        || path.starts_with("/dev/fd/")
+        || path.starts_with("/proc/self/fd/")
+}
+
 pub struct Output {
     name: String,
     stream: Box<dyn Write + Send>,
@@ -143,6 +150,8 @@ impl Output {
             return Ok((Box::new(io::stdout()), None));
         } else if path.ends_with('/') || old.as_ref().is_some_and(fs::Metadata::is_dir) {
             bail!("it is a folder");
+        } else if is_inherited(path) {
+            return Ok((Box::new(OpenOptions::new().append(true).open(path)?), None));
         } else if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Ok((Box::new(OpenOptions::new().write(true).open(path)?), None));
         } else if old.is_some() {

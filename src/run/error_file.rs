@@ -102,6 +102,10 @@ impl ErrorFile {
 }
 
 fn append(path: &Path, header: &[u8], mut rows: File) -> io::Result<()> {
+    if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
+        // A pipe may block for ever, so signals must get through. Were it opened for reading too, it would never break.
+        return io::copy(&mut header.chain(rows), &mut OpenOptions::new().write(true).open(path)?).map(drop);
+    }
     let _uninterrupted = output::hold_off_signals();
     fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
     // It holds whole records, secrets included.

@@ -40,8 +40,20 @@ pub fn check_paths(job: &Job, report: Option<&str>) -> Result<(), JobError> {
         .steps()
         .flat_map(|step| &step.lookup_file)
         .map(|lookup| job.variables.clone().expand(&lookup.file));
+    let (pattern, output) = (&job.source.options.file, &job.destination.options.file);
+    let inputs = matched(pattern);
+    let old_output = identity(output, "/dev/stdout");
+    // Each run would read the rows of the one before it again.
+    if inputs.len() > 1 && old_output.is_some() && inputs.iter().any(|path| identity(path, "") == old_output)
+    {
+        return Err(Diagnostic::new(format!(
+            "the output, {output}, is one of the files that {pattern} matches"
+        ))
+        .hint("put it in another folder, or narrow the pattern")
+        .into());
+    }
     let read = [
-        ("the input", matched(&job.source.options.file)),
+        ("the input", inputs),
         ("a lookup's file", lookups.flat_map(|file| matched(&file)).collect()),
         ("the job's own file", job.files.clone()),
     ];
@@ -50,14 +62,16 @@ pub fn check_paths(job: &Job, report: Option<&str>) -> Result<(), JobError> {
         .flat_map(|(role, paths)| paths.iter().map(|path| (*role, identity(path, "/dev/stdin"))))
         .collect();
     let written = [
-        ("the output", Some(&*job.destination.options.file)),
+        ("the output", Some(output.as_str())),
         ("the error file", job.errors.file.as_deref()),
         ("the report", report),
     ];
     for (role, path) in written.into_iter().filter_map(|(role, path)| Some((role, path?))) {
         let own = identity(path, "/dev/stdout");
         // A file may replace itself, or a table that it was looked up in: both are read in full by then.
-        let may_replace = |other: &str| role == "the output" && path != "-" && other != "the job's own file";
+        let may_replace = |other: &str| {
+            role == "the output" && !output::is_inherited(path) && other != "the job's own file"
+        };
         if let Some((other, _)) =
             taken.iter().find(|(other, file)| own.is_some() && *file == own && !may_replace(other))
         {
