@@ -118,6 +118,11 @@ fn is_wider_table(rows: &[SampleRow], lone: usize) -> bool {
     let numeric =
         |cell: &String| cell.trim().bytes().all(|byte| byte.is_ascii_digit()) && !cell.trim().is_empty();
     let wide = below.iter().filter(|row| row.cells.len() > 1).count();
+    // pandas writes `,name` above an index and one column.
+    let above = &rows[lone - 1];
+    if above.width() > 1 && above.width() == header.width() && !header.after_blank {
+        return false;
+    }
     let set_off = rows[1..=lone].iter().any(|row| row.after_blank) || rows[0].cells.len() > 1;
     !header.cells.iter().all(numeric)
         && (set_off || (wide > 0 && wide * 2 >= below.len() && lone <= 2 * wide + 1))

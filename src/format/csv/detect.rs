@@ -121,7 +121,13 @@ impl Reading {
         let width = header.cells.len();
         let alike = below.iter().filter(|row| row.cells.len() == width).count();
         // A list whose values hold a `|` now and then is not a table under a title.
-        let doubtful = index > 0 && !self.dialect.delimiter.starts_with(usual) && alike * 5 < below.len() * 4;
+        // Nor is one under a name such as `tags`, which no title would be.
+        let is_name = |cell: &String| cell.chars().all(|c| c.is_lowercase() || c == '_');
+        let under_name =
+            index == 1 && !header.after_blank && matches!(&self.rows[0].cells[..], [only] if is_name(only));
+        let doubtful = index > 0
+            && !self.dialect.delimiter.starts_with(usual)
+            && (under_name || alike * 5 < below.len() * 4);
         let splits = width > 1 && !doubtful;
         let fifths_alike = if splits { (alike * 5 + 1) / (below.len() + 1) } else { 0 };
         (table::named_count(header, named), splits, fifths_alike, if splits { width } else { 0 })
