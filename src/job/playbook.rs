@@ -5,6 +5,7 @@ use serde_json::json;
 use super::remap::RemapMapping;
 use super::{Job, Mapping};
 use crate::expr::{Expression, Need};
+use crate::limits;
 use crate::settings::{
     self, Block, Context, JobError, Located, OneOrMany, Section, Setting, SourceFile, choice,
 };
@@ -130,6 +131,9 @@ impl Block for Job {
             .filter(|node| !node.is_null());
         let remap = listed.is_some_and(is_remap);
         let mappings = listed.map_or(Some(Vec::new()), |node| match remap {
+            _ if matches!(&node.data, Data::List(items) if items.len() > limits::FIELDS) => section
+                .context
+                .refuse(node, format!("there are more mappings than the limit of {}", limits::FIELDS)),
             true => Vec::<RemapMapping>::read(node, section.context)
                 .map(|all| all.into_iter().map(|one| one.0).collect()),
             false => Vec::read(node, section.context),

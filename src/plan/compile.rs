@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use polars::prelude::{Expr, PlSmallStr};
 
 use super::namespace::{Candidate, Namespace, Slot};
-use super::{Blame, Input, Op, Plan, Secrets, Subject, paths};
+use super::{Blame, Input, Op, Plan, Secrets, Subject, Task, paths};
 use crate::expr::{Need, Scope};
 use crate::job::Job;
 use crate::names;
@@ -37,6 +37,8 @@ pub(super) struct Compiler<'a> {
     pub builds_on: Vec<usize>,
     /// What the step being compiled reads as `inputValue`.
     pub input_secret: bool,
+    /// Whether a secret variable was read since this was last cleared.
+    pub read_secret_variable: std::cell::Cell<bool>,
     pub mapping: usize,
     /// Each step, and the columns that it reads. Probes of the source come before all other steps.
     probes: Vec<(Op, Vec<PlSmallStr>)>,
@@ -70,6 +72,7 @@ impl Plan {
             read: Vec::new(),
             builds_on: Vec::new(),
             input_secret: false,
+            read_secret_variable: false.into(),
             mapping: 0,
             probes: Vec::new(),
             steps: Vec::new(),
@@ -223,9 +226,13 @@ impl Compiler<'_> {
         last_read.extend(
             columns.iter().chain(&operands).cloned().chain([ROW.into()]).map(|column| (column, usize::MAX)),
         );
-        let mut steps: Vec<_> = steps.into_iter().map(|(op, _)| (op, Vec::new())).collect();
+        let task = |(op, reads): (Op, Vec<PlSmallStr>)| {
+            let reads: indexmap::IndexSet<_> = reads.into_iter().filter(|column| column != ROW).collect();
+            Task { op, reads: reads.into_iter().collect(), done: Vec::new() }
+        };
+        let mut steps: Vec<_> = steps.into_iter().map(task).collect();
         for (column, index) in &last_read {
-            steps.get_mut(*index).into_iter().for_each(|(_, done)| done.push(column.clone()));
+            steps.get_mut(*index).into_iter().for_each(|task| task.done.push(column.clone()));
         }
         let own =
             self.source.slots.into_iter().enumerate().map(|(index, slot)| (Input::Field(index), slot.column));
@@ -241,7 +248,7 @@ impl Compiler<'_> {
             aggregated,
             sought: self.sought,
             warnings: self.warnings,
-            secrets: self.secrets,
+            secrets: if self.source.open { self.secrets.with_any_fields(self.job) } else { self.secrets },
         })
     }
 }
@@ -289,6 +296,7 @@ impl Scope for Compiler<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
+        self.read_secret_variable.update(|earlier| earlier || names::is_secret(name));
         self.job.variables.get(name)
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use polars::prelude::*;
 
 use super::expand::Expansion;
-use super::{Blame, Op, Plan, Problem};
+use super::{Blame, Op, Plan, Problem, Task};
 use crate::format::sink::Rows;
 use crate::limits;
 use crate::value::kernel::ROW;
@@ -60,6 +60,8 @@ struct Execution<'a> {
 /// The rows of the frame that have failed since failed rows were last dropped: by which mapping, and how.
 type Failed = std::collections::BTreeMap<usize, Vec<(usize, Problem)>>;
 
+type Made = foldhash::HashMap<PlSmallStr, Column>;
+
 impl Plan {
     /// `inputs` are the columns that [`Plan::inputs`] lists. At least one piece is emitted.
     pub fn execute(
@@ -74,7 +76,15 @@ impl Plan {
             inputs.into_iter().zip(&self.inputs).map(|(column, (_, name))| column.with_name(name.clone()));
         let frame = DataFrame::new(rows, [numbers].into_iter().chain(named).collect())?;
         let mut execution = Execution { plan: self, sightings, tally: Tally::default(), emit };
-        execution.run(frame, 0, true)?;
+        // A batch of narrow records is as wide here as all records before it together.
+        let step = 4 * limits::BATCH_CELLS / frame.width();
+        if rows <= step {
+            execution.run(frame, 0, true)?;
+        } else {
+            for start in (0..rows).step_by(step) {
+                execution.run(frame.slice(start as i64, step), 0, start + step >= rows)?;
+            }
+        }
         Ok(execution.tally)
     }
 }
@@ -89,7 +99,19 @@ fn record_of(frame: &DataFrame, row: usize) -> usize {
 impl Execution<'_> {
     fn run(&mut self, mut frame: DataFrame, first_step: usize, last_piece: bool) -> Result<()> {
         let (mut failed, mut unneeded) = (Failed::new(), foldhash::HashSet::default());
-        for (index, (op, done)) in self.plan.steps.iter().enumerate().skip(first_step) {
+        // New columns join the frame only when its rows change: it takes time by its width to add one.
+        let mut made = Made::default();
+        for (index, Task { op, reads, done }) in self.plan.steps.iter().enumerate().skip(first_step) {
+            let by_column = matches!(op, Op::Evaluate { .. } | Op::Settle { .. } | Op::Probe { .. });
+            if !by_column && !made.is_empty() && !(matches!(op, Op::Reject) && failed.is_empty()) {
+                frame = frame.hstack(&made.drain().map(|(_, column)| column).collect::<Vec<_>>())?;
+            }
+            let operands = || {
+                let column =
+                    |name: &PlSmallStr| made.get(name).map_or_else(|| frame.column(name), Ok).cloned();
+                let columns = [Ok(frame.columns()[0].clone())].into_iter().chain(reads.iter().map(column));
+                DataFrame::new(frame.height(), columns.collect::<PolarsResult<_>>()?)
+            };
             unneeded.extend(done);
             let needed = |frame: &DataFrame| -> Vec<Column> {
                 frame.columns().iter().filter(|column| !unneeded.contains(column.name())).cloned().collect()
@@ -99,11 +121,12 @@ impl Execution<'_> {
             };
             match op {
                 Op::Evaluate { term, into, blame } => {
-                    let (values, failures) = term.evaluate(&frame)?;
+                    let operands = operands()?;
+                    let (values, failures) = term.evaluate(&operands)?;
                     if let Some(failures) = failures {
-                        self.blame(&frame, &failures, blame, &mut failed)?;
+                        self.blame(&operands, &failures, blame, &mut failed)?;
                     }
-                    frame.with_column(values.with_name(into.clone()))?;
+                    made.insert(into.clone(), values.with_name(into.clone()));
                 }
                 Op::Keep(condition) => {
                     let mask = match frame.column(condition)? {
@@ -125,12 +148,13 @@ impl Execution<'_> {
                     frame = filtered(&frame, &BooleanChunked::from_bitmap(PlSmallStr::EMPTY, good.freeze()))?;
                 }
                 Op::Settle { from, into } => {
-                    let column = settled(frame.column(from)?).with_name(into.clone());
-                    frame.with_column(column)?;
+                    let column = settled(operands()?.column(from)?).with_name(into.clone());
+                    made.insert(into.clone(), column);
                 }
                 Op::Probe { name, term } if frame.height() > 0 && self.sightings.get(name) != Some(true) => {
-                    let found =
-                        Cells::of(&term.evaluate(&frame)?.0).iter().any(|value| value != Value::Missing);
+                    let found = Cells::of(&term.evaluate(&operands()?)?.0)
+                        .iter()
+                        .any(|value| value != Value::Missing);
                     self.sightings.note(name, found);
                 }
                 Op::Probe { .. } => {}
@@ -151,7 +175,7 @@ impl Execution<'_> {
             }
         }
         let by_name: foldhash::HashMap<_, _> =
-            frame.columns().iter().map(|column| (column.name(), column)).collect();
+            frame.columns().iter().chain(made.values()).map(|column| (column.name(), column)).collect();
         let pick = |names: &[PlSmallStr]| names.iter().map(|name| by_name[name].clone()).collect();
         let rows =
             Rows { fields: self.plan.fields.clone(), columns: pick(&self.plan.columns), len: frame.height() };

@@ -43,19 +43,27 @@ impl Compiler<'_> {
             self.mapping += 1;
             self.builds_on.clear();
             self.sees_targets = mapping.sees_targets;
-            let subject = self.secrets.subject(&mapping.source);
+            let mut subject = self.secrets.subject(&mapping.source);
+            self.read_secret_variable.set(false);
             let source = self.field(&mapping.source, mapping.need);
             let mut term = self.store(source);
             for step in &mapping.steps {
                 term = self.step(step, &term, &subject, |term| term);
+                let looked_up = step.lookup_file.iter().map(|lookup| &lookup.value);
+                subject.secret |= self.read_secret_variable.get()
+                    || step.reads.iter().chain(looked_up).any(|name| self.secrets.contains(name));
             }
             if let Some(target) = &mapping.target {
+                if subject.secret {
+                    self.secrets.add(target);
+                }
                 let (from, into) = (column_of(&term), self.new_column());
                 self.push(Op::Settle { from: from.clone(), into: into.clone() }, vec![from]);
                 self.add(target, Term::column(&into, term.ty), true);
             }
         }
         self.push(Op::Reject, Vec::new());
+        self.secrets.follow_reshaping(self.job);
         self.sees_targets = false;
         let mut output = std::mem::take(&mut self.targets);
         if self.job.keep_unmapped {

@@ -29,8 +29,7 @@ use crate::value::{Field, HIDDEN, Value};
 pub struct Plan {
     /// The columns that the frame starts with, besides the row numbers.
     pub inputs: Vec<(Input, PlSmallStr)>,
-    /// Each step, and the columns that no later one reads.
-    steps: Vec<(Op, Vec<PlSmallStr>)>,
+    steps: Vec<Task>,
     /// The fields that the steps leave. There are none if an aggregate makes its own.
     pub fields: Arc<[Field]>,
     columns: Vec<PlSmallStr>,
@@ -61,6 +60,14 @@ pub enum Input {
     File,
     Sheet,
     Line,
+}
+
+struct Task {
+    op: Op,
+    /// The columns that it reads besides the row numbers, once each.
+    reads: Vec<PlSmallStr>,
+    /// The columns that no later step reads.
+    done: Vec<PlSmallStr>,
 }
 
 enum Op {
@@ -116,9 +123,7 @@ pub struct Problem {
 
 impl Subject {
     pub fn problem(&self, rule: &str, reason: &str, value: Value) -> Problem {
-        let nested_secret =
-            matches!(value, Value::List(json) | Value::Object(json) if crate::names::is_secret(json));
-        let shown = if self.secret || nested_secret { HIDDEN.to_owned() } else { value.shown() };
+        let shown = if self.secret { HIDDEN.to_owned() } else { value.shown() };
         Problem {
             rule: self.rule(rule),
             message: [&*self.name, " ", reason, ": ", &shown, " (", rule, ")"].concat(),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Subject;
 use crate::job::{Action, Job};
 use crate::names;
-use crate::value::Field;
+use crate::value::{Field, Type};
 
 /// Folded names: what the job masks, hashes or drops, what that was made from, and what is made from any secret.
 #[derive(Default)]
@@ -43,19 +43,30 @@ impl Secrets {
                 mapping.target.iter().for_each(|target| secrets.add(target));
             }
         }
+        secrets.follow_reshaping(job);
+        secrets
+    }
+
+    /// Adds what flattening and aggregation make of secrets.
+    pub(super) fn follow_reshaping(&mut self, job: &Job) {
         let flattened = job.flattening.iter().map(|flattening| (&flattening.source, &flattening.target));
         let totals = job.aggregate.iter().flat_map(|aggregate| &aggregate.totals);
         for (source, target) in
             flattened.chain(totals.filter_map(|total| Some((total.source.as_ref()?, &total.target))))
         {
-            if secrets.contains(source) {
-                secrets.add(target);
+            if self.contains(source) {
+                self.add(target);
             }
         }
-        secrets
     }
 
-    fn add(&mut self, name: &str) {
+    /// For a source whose later records may bring a secret field.
+    pub(super) fn with_any_fields(mut self, job: &Job) -> Self {
+        self.0.extend(Secrets::of(job, &[Field::new("a secret", Type::Any)]).0);
+        self
+    }
+
+    pub(super) fn add(&mut self, name: &str) {
         self.0.insert(names::folded(name));
     }
 

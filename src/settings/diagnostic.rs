@@ -26,7 +26,11 @@ impl Span {
 
     /// The bytes that the span covers in `text`.
     fn bytes(&self, text: &str) -> Range<usize> {
-        let byte = |text: &str, chars| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
+        let byte = |text: &str, chars| {
+            let mut rest = text.chars();
+            // This skips many characters at a time, as `char_indices` does not.
+            rest.nth(chars).map_or(text.len(), |found| text.len() - rest.as_str().len() - found.len_utf8())
+        };
         let start = byte(text, self.chars.start);
         start..start + byte(&text[start..], self.chars.len())
     }

@@ -230,6 +230,9 @@ impl<'a> Value<'a> {
 
     /// The value as a message shows it: quoted, on one line, and cut if it is long.
     pub fn shown(self) -> String {
+        if matches!(self, Value::List(json) | Value::Object(json) if crate::names::is_secret(json)) {
+            return HIDDEN.to_owned();
+        }
         const LONGEST: usize = 80;
         if self.is_null() {
             return "null".to_owned();
