@@ -26,7 +26,7 @@ pub struct BinaryBook {
 /// Besides the cells, where each sheet's records are.
 enum Workbook {
     Xls { cells: Xls<BufReader<SharedFile>>, stream: Vec<u8>, starts: Vec<usize> },
-    Xlsb { cells: Xlsb<BufReader<SharedFile>>, package: Package, parts: Vec<String> },
+    Xlsb { cells: Box<Xlsb<BufReader<SharedFile>>>, package: Package, parts: Vec<String> },
 }
 
 impl BinaryBook {
@@ -64,7 +64,7 @@ impl BinaryBook {
             ensure!(size <= most as u64, "its part {name} is over the limit of {} MiB", most >> 20);
         }
         let (globals, parts) = records::xlsb_globals(&package, main)?;
-        let cells = Xlsb::new(BufReader::new(package.file())).map_err(damaged)?;
+        let cells = Box::new(Xlsb::new(BufReader::new(package.file())).map_err(damaged)?);
         Ok(Self::new(
             globals,
             cells.sheet_names(),
