@@ -7,7 +7,7 @@ use polars::prelude::Column;
 
 use super::source::SourceRequest;
 use crate::limits;
-use crate::value::{Builder, SharedText, Value};
+use crate::value::{Builder, SharedText, Value, scan};
 
 pub struct KeyedColumns<'a> {
     request: &'a SourceRequest,
@@ -76,7 +76,7 @@ impl<'a> KeyedColumns<'a> {
     /// Gives the current record this key. If the job reads it, exactly one value must then be pushed.
     #[inline(always)]
     pub fn field(&mut self, key: &str) -> Result<Option<&mut Builder>, KeyError> {
-        if self.expected_key() != Some(key) {
+        if !self.expected_key().is_some_and(|expected| scan::same(expected.as_bytes(), key.as_bytes())) {
             self.next = self.find_or_add(key)?;
         }
         self.expected_field()

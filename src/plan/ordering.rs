@@ -4,16 +4,22 @@ use polars::prelude::*;
 use polars_arrow::array::MutableBinaryViewArray;
 
 use crate::value::layout::{self, NotADate};
+use crate::value::number::POWERS;
 use crate::value::{Cells, DecimalSeparator, NotANumber, Number, TextOut, Value};
 
 /// Appends a row's key: each value's text form, and null apart from empty text.
 #[inline(always)]
 pub fn write_key(columns: &[Cells], row: usize, out: &mut Vec<u8>) {
     for column in columns {
-        let value = column.get(row);
-        value.write_text(out);
-        // No text holds these bytes.
-        out.push(if value.is_null() { 0xFE } else { 0xFF });
+        // No text holds the bytes that end a value.
+        if let Some((text, _)) = column.short(row) {
+            text.append_to(out);
+            out.push(0xFF);
+        } else {
+            let value = column.get(row);
+            value.write_text(out);
+            out.push(if value.is_null() { 0xFE } else { 0xFF });
+        }
     }
 }
 
@@ -49,18 +55,50 @@ pub fn for_each_group(
 
 /// Appends bytes that put the value in its place: numbers, then instants, then other text, then what is
 /// empty. `descending` turns the order around within each of these. Fails with a reason.
-#[inline]
+#[inline(always)]
 pub fn write_rank(
     value: Value,
     descending: bool,
     separator: DecimalSeparator,
     out: &mut Vec<u8>,
 ) -> Result<(), &'static str> {
-    let start = out.len() + 1;
     match value.number(separator) {
-        Ok(number) => {
-            out.push(0);
-            write_number(number.exact(), out);
+        Ok(Number::Small { units, scale }) => {
+            let digits = units.unsigned_abs().checked_ilog10().map_or(1, |log| log + 1);
+            let leading = units.unsigned_abs() * POWERS[(LEADING_DIGITS - digits) as usize] as u64;
+            write_number(units.signum(), i64::from(digits) - i64::from(scale), leading, "", descending, out);
+            Ok(())
+        }
+        number => write_other_rank(value, number, descending, out),
+    }
+}
+
+fn write_other_rank(
+    value: Value,
+    number: Result<Number, NotANumber>,
+    descending: bool,
+    out: &mut Vec<u8>,
+) -> Result<(), &'static str> {
+    let start = out.len() + 1;
+    match number.map(Number::exact) {
+        Ok(Number::Big(big)) => {
+            let (units, scale) = big.as_bigint_and_scale();
+            let digits = units.magnitude().to_string();
+            let padded = format!("{digits:0<width$}", width = LEADING_DIGITS as usize);
+            let (leading, rest) = padded.split_at(LEADING_DIGITS as usize);
+            let (sign, leading) = (units.sign() as i64 - 1, leading.parse().unwrap_or_default());
+            write_number(
+                sign,
+                digits.len() as i64 - scale,
+                leading,
+                rest.trim_end_matches('0'),
+                descending,
+                out,
+            );
+            return Ok(());
+        }
+        Ok(small) => {
+            return write_rank(small.value_in(&mut String::new()), descending, DecimalSeparator::Point, out);
         }
         Err(error @ NotANumber::Separator) => return Err(error.reason()),
         Err(NotANumber::Other) if value.is_blank() => out.push(3),
@@ -87,27 +125,19 @@ pub fn write_rank(
     Ok(())
 }
 
-/// The sign, then the place of the first digit, then the digits.
-#[inline]
-fn write_number(number: Number, out: &mut Vec<u8>) {
-    if number.is_zero() {
-        return out.push(1);
-    }
-    let (mut buffer, big) = (itoa::Buffer::new(), std::cell::OnceCell::new());
-    let units = match number {
-        Number::Small { units, .. } => buffer.format(units),
-        _ => big.get_or_init(|| number.to_big().as_bigint_and_scale().0.to_string()),
-    };
-    let digits = units.trim_start_matches('-');
-    let negative = digits.len() < units.len();
-    out.push(if negative { 0 } else { 2 });
-    let start = out.len();
-    out.extend((digits.len() as u32 + (1 << 31) - number.scale()).to_be_bytes());
-    out.put(digits.trim_end_matches('0'));
-    out.push(0);
-    if negative {
-        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
-    }
+/// As many digits as 64 bits always hold.
+const LEADING_DIGITS: u32 = 19;
+
+/// The sign, the place of the first digit, the leading digits, and the rest of them.
+#[inline(always)]
+fn write_number(sign: i64, place: i64, leading: u64, rest: &str, descending: bool, out: &mut Vec<u8>) {
+    let sign = if descending { -sign } else { sign };
+    let size = if sign == 0 { 0 } else { u128::from((place + (1 << 31)) as u32) << 64 | u128::from(leading) };
+    let flip = if sign < 0 { 0xFF } else { 0 };
+    let size = if sign < 0 { size ^ ((1 << 96) - 1) } else { size };
+    out.put_some((((sign + 1) as u128) << 112 | size << 16).to_be_bytes(), 14);
+    out.extend(rest.bytes().map(|digit| digit ^ flip));
+    out.push(flip);
 }
 
 /// `31/01/2024`, `1.2.2024 10:00`, `5 Jan 2024` and their like, but not a version such as `1.2.30`.

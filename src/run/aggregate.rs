@@ -92,9 +92,15 @@ impl Prepared<'_> {
             Prepared::Counted(cells) => {
                 total.count = rows.filter(|row| !cells.get(*row).is_blank()).count() as i64
             }
-            Prepared::Numbers(numbers) => rows
-                .flat_map(|row| &numbers[row])
-                .try_for_each(|number| total.merge(1, Found::Sum(number.clone())))?,
+            Prepared::Numbers(numbers) => {
+                let mut numbers = rows.filter_map(|row| numbers[row].as_ref());
+                if let Some(first) = numbers.next() {
+                    let (sum, count) = numbers.try_fold((first.clone(), 1), |(sum, count), number| {
+                        Some((sum.plus(number)?, count + 1))
+                    })?;
+                    total = Total { count, found: Found::Sum(sum) };
+                }
+            }
             Prepared::Ranked(cells, ranks, starts) => {
                 let rank = |row: usize| &ranks[starts[row]..starts[row + 1]];
                 let best = rows.filter(|row| !cells.get(*row).is_blank()).min_by_key(|row| rank(*row));

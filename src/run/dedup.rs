@@ -14,7 +14,7 @@ use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
 use crate::format::turn::{Turn, Turnstile};
 use crate::job::{Dedup, Strategy};
 use crate::plan::ordering::{self, Keys};
-use crate::value::{Cells, Field};
+use crate::value::{Cells, Field, append};
 
 const PARTITIONS: usize = 128;
 /// A partition drops its losers whenever it has grown by this many, so that repeats take no memory.
@@ -115,7 +115,7 @@ impl Contenders {
     #[inline]
     fn push(&mut self, row: (u32, u32), key: &[u8], rank: &[u8]) {
         self.keys.push(key);
-        self.ranks.extend_from_slice(rank);
+        append(&mut self.ranks, rank);
         self.rows.push((row, self.ranks.len()));
     }
 
@@ -174,7 +174,7 @@ impl Stage for Deduplication<'_> {
             let head: [u8; ENTRY_HEAD] =
                 bytemuck::cast([row, key_length, entry.len() - key_length].map(|number| number as u32));
             partition.extend_from_slice(&head);
-            partition.extend_from_slice(&entry);
+            append(partition, &entry);
         }
         let ends = partitions.iter().scan(0, |end, partition| {
             *end += partition.len() as u32;

@@ -74,6 +74,20 @@ impl Builder {
         self.seen |= value.kind().bit();
     }
 
+    /// Pushes many texts, faster than one by one.
+    #[inline(always)]
+    pub fn extend_text<'a>(&mut self, texts: impl Iterator<Item = &'a str>) {
+        self.views.extend_text(texts);
+        self.kinds.resize(self.views.len(), Kind::Text as u8);
+        self.seen |= Kind::Text.bit();
+    }
+
+    /// Replaces a text that was pushed.
+    #[inline(always)]
+    pub fn set_text(&mut self, row: usize, text: &str) {
+        self.views.set_text(row, text);
+    }
+
     /// Pushes `filler` until there are `rows` values.
     #[inline]
     pub fn pad(&mut self, rows: usize, filler: Value) {

@@ -5,6 +5,7 @@ use polars_arrow::array::{Array, BooleanArray, PrimitiveArray, StructArray, Utf8
 use polars_arrow::bitmap::Bitmap;
 use polars_buffer::Buffer;
 
+use super::scan::Short;
 use super::views::ViewReader;
 use super::{Kind, Value};
 
@@ -84,6 +85,22 @@ impl<'a> Cells<'a> {
                 Kind::Date => Value::Date(words[row] as i32),
                 textual => Value::from_text(textual, texts.get(row)),
             },
+        }
+    }
+
+    /// The row's text form, if that is at hand and short, and whether the value is text. Writers try this first.
+    #[inline(always)]
+    pub fn short(&self, row: usize) -> Option<(Short<'a>, bool)> {
+        match &self.data {
+            Data::Text(texts) if self.validity.is_none_or(|bits| bits.get_bit(row)) => {
+                Some((texts.short(row)?, true))
+            }
+            Data::Mixed { kinds, texts, .. }
+                if kinds[row] == Kind::Text as u8 || kinds[row] == Kind::Number as u8 =>
+            {
+                Some((texts.short(row)?, kinds[row] == Kind::Text as u8))
+            }
+            _ => None,
         }
     }
 

@@ -49,7 +49,7 @@ pub fn write_string(text: &str, out: &mut impl TextOut) {
 }
 
 #[inline(always)]
-fn needs_escape(bytes: super::scan::Lanes) -> super::scan::Lanes {
+pub fn needs_escape(bytes: super::scan::Lanes) -> super::scan::Lanes {
     use super::scan::{below, equal};
     equal(bytes, b'"') | equal(bytes, b'\\') | below(bytes, 0x20)
 }
@@ -67,6 +67,15 @@ fn write_escaped(mut text: &str, out: &mut impl TextOut) {
         text = &text[at + 1..];
     }
     out.put(text);
+}
+
+/// The string that `json` begins with, and what follows it, if it has no escapes. Most have none, and
+/// are found faster so than by a parser.
+#[inline(always)]
+pub fn plain_string(json: &str) -> Option<(&str, &str)> {
+    let inside = json.strip_prefix('"')?;
+    let (text, rest) = inside.split_at_checked(super::scan::find(inside.as_bytes(), needs_escape)?)?;
+    Some((text, rest.strip_prefix('"')?))
 }
 
 /// Reads the value at which `parser` stands in `text`, and hands it to `take`.
@@ -165,44 +174,51 @@ pub fn parse<R>(json: &str, take: impl FnOnce(Value) -> R) -> Result<R, JsonErro
     Ok(taken)
 }
 
-/// Reads one value out of text that is compact and valid already.
+/// Reads the value that `json`, which is compact and valid already, begins with. Gives what follows it.
 #[inline(always)]
-fn read_kept(parser: &mut Jiter, peek: Peek, json: &str, take: impl FnOnce(Value)) -> Option<()> {
-    if peek != Peek::Array && peek != Peek::Object {
-        return read_value(parser, peek, json, 0, &mut String::new(), take).ok();
+fn read_kept(json: &str, mut take: impl FnMut(Value)) -> Option<&str> {
+    if let Some((text, rest)) = plain_string(json) {
+        take(Value::Text(text));
+        return Some(rest);
     }
-    let start = parser.current_index();
-    parser.known_skip(peek).ok()?;
-    let nested = &json[start..parser.current_index()];
-    take(if peek == Peek::Array { Value::List(nested) } else { Value::Object(nested) });
-    Some(())
+    read_kept_slowly(json, &mut take)
+}
+
+fn read_kept_slowly<'a>(json: &'a str, take: &mut dyn FnMut(Value)) -> Option<&'a str> {
+    let mut parser = Jiter::new(json.as_bytes());
+    let peek = parser.peek().ok()?;
+    if peek == Peek::Array || peek == Peek::Object {
+        parser.known_skip(peek).ok()?;
+        let nested = &json[..parser.current_index()];
+        take(if peek == Peek::Array { Value::List(nested) } else { Value::Object(nested) });
+    } else {
+        read_value(&mut parser, peek, json, 0, &mut String::new(), take).ok()?;
+    }
+    json.get(parser.current_index()..)
 }
 
 /// Visits the items of a [`Value::List`].
-#[inline]
+#[inline(always)]
 pub fn for_each_item(list: &str, mut visit: impl FnMut(Value)) {
-    let mut parser = Jiter::new(list.as_bytes());
-    let mut item = parser.next_array().ok().flatten();
-    while let Some(peek) = item {
-        item = read_kept(&mut parser, peek, list, &mut visit).and_then(|()| parser.array_step().ok()?);
+    let mut items = list.strip_prefix('[').filter(|items| *items != "]");
+    while let Some(rest) = items {
+        items = read_kept(rest, &mut visit).and_then(|rest| rest.strip_prefix(','));
     }
 }
 
 /// Visits the keys and values of a [`Value::Object`].
 #[inline]
 pub fn for_each_member(object: &str, mut visit: impl FnMut(&str, Value)) {
-    let mut parser = Jiter::new(object.as_bytes());
-    let mut unescaped = String::new();
-    let mut key = parser.next_object().ok().flatten();
-    while let Some(name) = key {
-        let offset = (name.as_ptr() as usize).wrapping_sub(object.as_ptr() as usize);
-        let name = object.get(offset..offset.saturating_add(name.len())).unwrap_or_else(|| {
-            name.clone_into(&mut unescaped);
-            &unescaped
+    let (mut members, mut unescaped) =
+        (object.strip_prefix('{').filter(|members| *members != "}"), String::new());
+    while let Some(rest) = members {
+        let (key, rest) = plain_string(rest).unwrap_or_else(|| {
+            let rest = read_kept_slowly(rest, &mut |key| unescaped = key.text().into_owned());
+            (&unescaped, rest.unwrap_or_default())
         });
-        let Ok(peek) = parser.peek() else { return };
-        key = read_kept(&mut parser, peek, object, |value| visit(name, value))
-            .and_then(|()| parser.next_key().ok()?);
+        members = rest
+            .strip_prefix(':')
+            .and_then(|value| read_kept(value, |value| visit(key, value))?.strip_prefix(','));
     }
 }
 

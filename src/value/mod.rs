@@ -2,12 +2,14 @@
 
 mod builder;
 mod cells;
+mod digits;
 pub mod json;
 pub mod kernel;
 pub mod layout;
 pub mod moment;
 pub mod number;
 pub mod scan;
+mod spelling;
 pub mod survey;
 pub mod text;
 mod types;
@@ -20,7 +22,7 @@ pub use cells::Cells;
 pub use moment::Moment;
 pub use number::{DecimalSeparator, NotANumber, Number};
 pub use types::{Field, Type};
-pub use views::SharedText;
+pub use views::{SharedText, append};
 
 /// One value, borrowed from a column or a buffer.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -162,8 +164,8 @@ impl<'a> Value<'a> {
     #[inline(always)]
     pub fn write_text(self, out: &mut impl TextOut) {
         match self {
-            Value::Int(int) => out.put(itoa::Buffer::new().format(int)),
-            Value::Float(float) => number::write_float(float, out),
+            Value::Int(int) => digits::write_units(int, 0, out),
+            Value::Float(float) => digits::write_float(float, out),
             Value::Date(days) => moment::write_date(days, out),
             other => out.put(other.ready_text().unwrap_or_default()),
         }
@@ -282,19 +284,24 @@ impl From<Value<'_>> for Literal {
 /// A buffer that text is appended to: kernels fill strings, and writers fill bytes.
 pub trait TextOut {
     fn put(&mut self, text: &str);
-    /// Appends bytes that are all ASCII.
-    fn put_ascii<const N: usize>(&mut self, bytes: [u8; N]);
+    /// Appends the first `length` of `bytes`. For a string, they must be ASCII.
+    fn put_some<const N: usize>(&mut self, bytes: [u8; N], length: usize);
+
+    #[inline(always)]
+    fn put_ascii<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.put_some(bytes, N);
+    }
 }
 
 impl TextOut for String {
     #[inline(always)]
     fn put(&mut self, text: &str) {
-        self.push_str(text);
+        views::push_text(self, text);
     }
 
     #[inline(always)]
-    fn put_ascii<const N: usize>(&mut self, bytes: [u8; N]) {
-        views::push_ascii(self, bytes);
+    fn put_some<const N: usize>(&mut self, bytes: [u8; N], length: usize) {
+        views::push_ascii(self, bytes, length);
     }
 }
 
@@ -305,7 +312,7 @@ impl TextOut for Vec<u8> {
     }
 
     #[inline(always)]
-    fn put_ascii<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.extend_from_slice(&bytes);
+    fn put_some<const N: usize>(&mut self, bytes: [u8; N], length: usize) {
+        views::append_window(self, &bytes, length);
     }
 }

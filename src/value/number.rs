@@ -2,14 +2,13 @@
 
 use std::cmp::Ordering;
 
-use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
-use super::{TextOut, Value};
+pub use super::digits::write_float;
+use super::{TextOut, Value, digits, spelling};
 
 /// Bounds the work that one value can cause. PostgreSQL's largest `numeric` has 147,455 digits.
-const MOST_DIGITS: usize = 150_000;
-const LARGEST_EXPONENT: i32 = 9_999;
+pub(super) const MOST_DIGITS: usize = 150_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DecimalSeparator {
@@ -67,7 +66,7 @@ impl From<BigDecimal> for Number {
     }
 }
 
-const POWERS: [i64; 19] = {
+pub const POWERS: [i64; 19] = {
     let mut powers = [1; 19];
     let mut exponent = 1;
     while exponent < 19 {
@@ -82,74 +81,10 @@ impl Number {
     #[inline(always)]
     pub fn parse(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
         let point = if separator == DecimalSeparator::Comma { b',' } else { b'.' };
-        match Self::parse_plain(text.as_bytes(), point) {
+        match spelling::read_plain(text.as_bytes(), point) {
             Some((units, scale)) => Ok(Number::Small { units, scale }),
-            None => Self::parse_any(text, separator),
+            None => spelling::read_any(text, separator),
         }
-    }
-
-    /// The common case: up to 18 digits, with at most a minus sign and a point.
-    #[inline(always)]
-    fn parse_plain(bytes: &[u8], point: u8) -> Option<(i64, u32)> {
-        let (negative, digits) = match bytes {
-            [b'-', rest @ ..] => (true, rest),
-            _ => (false, bytes),
-        };
-        if digits.len() > 18 || digits.is_empty() {
-            return None;
-        }
-        if digits.len() <= 8 {
-            let (units, scale) = Self::parse_word(digits, point)?;
-            return Some((if negative { -units } else { units }, scale));
-        }
-        let (mut units, mut scale) = (0, None);
-        for (at, &byte) in digits.iter().enumerate() {
-            if byte.is_ascii_digit() {
-                units = units * 10 + i64::from(byte - b'0');
-            } else if byte == point && scale.is_none() {
-                scale = Some((digits.len() - at - 1) as u32);
-            } else {
-                return None;
-            }
-        }
-        Some((if negative { -units } else { units }, scale.unwrap_or(0)))
-    }
-
-    /// One to eight bytes at once, with no branch for each digit.
-    #[inline(always)]
-    fn parse_word(digits: &[u8], point: u8) -> Option<(i64, u32)> {
-        const EACH: u64 = u64::MAX / 0xff;
-        // Each byte becomes its digit, with zeros in front.
-        let mut word = (super::views::load_short(digits) as u64 ^ (EACH * 0x30)) << (64 - 8 * digits.len());
-        let (others, mut scale) = ((word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80), 0);
-        if others != 0 {
-            let at = others.trailing_zeros() - 7;
-            if !others.is_power_of_two() || (word >> at) as u8 != point ^ 0x30 || digits.len() == 1 {
-                return None;
-            }
-            let before = (1 << at) - 1;
-            (word, scale) = ((word & before) << 8 | word & !before << 8, 7 - at / 8);
-        }
-        let pairs = (word.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
-        Some(((fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64, scale))
-    }
-
-    fn parse_any(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
-        let text = super::text::trim(text);
-        if !text.starts_with(|c: char| matches!(c, '0'..='9' | '+' | '-' | '−' | '.' | ',')) {
-            return Err(NotANumber::Other);
-        }
-        Spelling::read(text, separator).and_then(|spelling| spelling.number()).ok_or_else(|| {
-            let fits = |other| other != separator && Spelling::read(text, other).is_some();
-            let elsewhere =
-                text.contains([',', '.']) && (fits(DecimalSeparator::Point) || fits(DecimalSeparator::Comma));
-            if elsewhere && Spelling::read(text, separator).is_none() {
-                NotANumber::Separator
-            } else {
-                NotANumber::Other
-            }
-        })
     }
 
     /// `units` / 10^`scale`.
@@ -173,10 +108,18 @@ impl Number {
     /// The same number, with a float read as its text form.
     #[inline(always)]
     pub fn exact(self) -> Number {
-        let Number::Float(float) = self else { return self };
-        Number::parse(&Value::Float(float).text(), DecimalSeparator::Point).unwrap_or(self)
+        #[inline(never)]
+        fn read_back(float: f64) -> Number {
+            match digits::hundredths(float) {
+                Some((units, scale)) => Number::Small { units, scale },
+                None => Number::parse(&Value::Float(float).text(), DecimalSeparator::Point)
+                    .unwrap_or(Number::Float(float)),
+            }
+        }
+        if let Number::Float(float) = self { read_back(float) } else { self }
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         match self {
             Number::Small { units, .. } => *units == 0,
@@ -293,8 +236,17 @@ impl Number {
     }
 
     /// Exact, unless one side is a float. `None` if the result is too large.
-    #[inline]
+    #[inline(always)]
     pub fn plus(&self, other: &Number) -> Option<Number> {
+        if let (Number::Small { units: a, scale }, Number::Small { units: b, scale: same }) = (self, other)
+            && let (Some(units), true) = (a.checked_add(*b), scale == same)
+        {
+            return Some(Number::Small { units, scale: *scale });
+        }
+        self.plus_any(other)
+    }
+
+    fn plus_any(&self, other: &Number) -> Option<Number> {
         match self.aligned(other) {
             Some((a, b, scale)) => Some(Number::from_units(a + b, scale)),
             None if self.either_float(other) => Number::from_float(self.to_f64() + other.to_f64()),
@@ -335,20 +287,9 @@ impl Number {
     #[inline]
     pub fn write(&self, out: &mut impl TextOut) {
         match self {
-            Number::Small { units, scale } => {
-                let mut buffer = itoa::Buffer::new();
-                let digits = buffer.format(units.unsigned_abs());
-                let scale = *scale as usize;
-                let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-                out.put(if *units < 0 { "-" } else { "" });
-                out.put(if whole.is_empty() { "0" } else { whole });
-                if scale > 0 {
-                    out.put(&".000000000000000000"[..1 + scale - fraction.len()]);
-                    out.put(fraction);
-                }
-            }
+            Number::Small { units, scale } => digits::write_units(*units, *scale, out),
             Number::Big(big) => out.put(&big.to_plain_string()),
-            Number::Float(float) => write_float(*float, out),
+            Number::Float(float) => digits::write_float(*float, out),
         }
     }
 
@@ -373,85 +314,11 @@ impl Number {
     }
 }
 
-/// The parts of a number as people write it.
-struct Spelling<'a> {
-    negative: bool,
-    whole: &'a str,
-    fraction: &'a str,
-    exponent: &'a str,
-}
-
-impl<'a> Spelling<'a> {
-    fn read(text: &'a str, separator: DecimalSeparator) -> Option<Self> {
-        let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-        let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
-        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-        let (point, comma) = if separator == DecimalSeparator::Comma { (',', '.') } else { ('.', ',') };
-        let (whole, fraction) = mantissa.split_once(point).unwrap_or((mantissa, ""));
-        let power = exponent.strip_prefix(['-', '+']).unwrap_or(exponent);
-        if !digits(fraction) || power.is_empty() || !digits(power) || whole.len() + fraction.len() == 0 {
-            return None;
-        }
-        if let Some(mark) = whole.chars().find(|c| !c.is_ascii_digit()) {
-            let spaced = separator != DecimalSeparator::Unstated && " \u{a0}\u{202f}'’".contains(mark);
-            let mut groups = whole.split(mark);
-            let first = groups.next()?;
-            let grouped = (1..=3).contains(&first.len())
-                && !first.starts_with('0')
-                && groups.all(|group| group.len() == 3 && digits(group));
-            let doubtful = separator == DecimalSeparator::Unstated && mantissa.len() == first.len() + 4;
-            if !(mark == comma || spaced) || !grouped || doubtful {
-                return None;
-            }
-        }
-        Some(Spelling { negative: text.starts_with(['-', '−']), whole, fraction, exponent })
-    }
-
-    fn number(&self) -> Option<Number> {
-        let exponent =
-            self.exponent.parse().ok().filter(|e| (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(e))?;
-        let digits = || self.whole.bytes().chain(self.fraction.bytes()).filter(u8::is_ascii_digit);
-        let scale = self.fraction.len() as i64 - i64::from(exponent);
-        let count = digits().count();
-        if count <= 38 && scale >= 0 {
-            let units = digits().fold(0, |units, digit| units * 10 + i128::from(digit - b'0'));
-            return Some(Number::from_units(if self.negative { -units } else { units }, scale as u32));
-        }
-        let units =
-            (count <= MOST_DIGITS).then(|| BigInt::parse_bytes(&digits().collect::<Vec<_>>(), 10))??;
-        Some(BigDecimal::new(if self.negative { -units } else { units }, scale).into())
-    }
-}
-
 /// Whether `text` is a number as JSON spells them, and so can be a [`Value::Number`].
 pub fn is_json_number(text: &str) -> bool {
     let mut parser = jiter::Jiter::new(text.as_bytes());
     text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         && parser.next_number_bytes().is_ok_and(|number| number.len() == text.len())
-}
-
-/// The shortest text that reads back as `float`, with no `.0` and no exponent from 1e-6 up to 1e21.
-#[inline]
-pub fn write_float(float: f64, out: &mut impl TextOut) {
-    let size = float.abs();
-    if (1e-4..1e15).contains(&size) || size == 0.0 {
-        let mut buffer = zmij::Buffer::new();
-        let text = buffer.format_finite(float);
-        out.put(text.strip_suffix(".0").unwrap_or(text));
-    } else {
-        out.put(&unusual_float(float));
-    }
-}
-
-#[cold]
-fn unusual_float(float: f64) -> String {
-    match float {
-        f64::INFINITY => "Infinity".to_owned(),
-        f64::NEG_INFINITY => "-Infinity".to_owned(),
-        _ if float.abs() >= 1e21 => format!("{float:e}").replace('e', "e+"),
-        _ if float.abs() < 1e-6 => format!("{float:e}"),
-        _ => float.to_string(),
-    }
 }
 
 #[cfg(test)]
@@ -495,7 +362,7 @@ mod tests {
             let pick = |_| ['0', '1', '5', '9', '9', '7', '.', '-', '/', ':', 'é'][random.usize(..11)];
             let text: String = (0..round % 11).map(pick).collect();
             let read = |number: Result<Number, _>| number.map(|number| number.to_text());
-            assert_eq!(read(Number::parse(&text, Point)), read(Number::parse_any(&text, Point)), "{text}");
+            assert_eq!(read(Number::parse(&text, Point)), read(spelling::read_any(&text, Point)), "{text}");
         }
     }
 

@@ -69,3 +69,43 @@ pub fn with_block<R>(text: &[u8], read: impl FnOnce(&[u8; 64]) -> R) -> R {
         }
     })
 }
+
+/// Text of up to 32 bytes, with whatever follows it up to that length. Checking and copying it then
+/// takes the same few instructions for every length.
+#[derive(Clone, Copy)]
+pub struct Short<'a> {
+    window: &'a [u8; 32],
+    length: usize,
+}
+
+impl<'a> Short<'a> {
+    #[inline(always)]
+    pub fn new(window: &'a [u8; 32], length: usize) -> Option<Self> {
+        (length <= window.len()).then_some(Short { window, length })
+    }
+
+    /// Whether `class` marks any of its bytes.
+    #[inline(always)]
+    pub fn has(self, class: impl Fn(Lanes) -> Lanes) -> bool {
+        let [low, high] =
+            bytemuck::cast::<_, [Lanes; 2]>(*self.window).map(|half| u64::from(class(half).to_bitmask()));
+        ((low | high << 16 | 1 << 32).trailing_zeros() as usize) < self.length
+    }
+
+    #[inline(always)]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        super::views::append_window(out, self.window, self.length);
+    }
+}
+
+/// `a == b`, without the call to `memcmp` that costs more than comparing short keys does.
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    use super::views::load_short;
+    match (a.len(), a.first_chunk::<16>().zip(a.last_chunk::<16>())) {
+        (length, _) if length != b.len() => false,
+        (_, None) => load_short(a) == load_short(b),
+        (..=32, Some((head, tail))) => Some(head) == b.first_chunk() && Some(tail) == b.last_chunk(),
+        _ => a == b,
+    }
+}

@@ -1,6 +1,7 @@
 //! Arrow string views, made and read without checking UTF-8 twice. The crate's `unsafe` is all here.
 #![allow(unsafe_code)]
 
+use std::hint::select_unpredictable;
 use std::ops::Deref;
 
 use polars_arrow::array::{Utf8ViewArray, View};
@@ -8,6 +9,8 @@ use polars_arrow::bitmap::Bitmap;
 use polars_arrow::datatypes::ArrowDataType;
 use polars_arrow::trusted_len::TrustedLen;
 use polars_buffer::Buffer;
+
+use super::scan::Short;
 
 /// Checked text that columns can point into instead of copying it.
 #[derive(Clone, Default)]
@@ -49,46 +52,85 @@ pub(super) struct ViewWriter {
     views: Vec<View>,
     /// Buffer 0: text that lies there is pointed to.
     shared: Buffer<u8>,
-    /// Buffers from 1 on: copies of all other text.
-    filled: Vec<Buffer<u8>>,
-    copies: Vec<u8>,
+    copies: Copies,
 }
 
-impl ViewWriter {
-    pub fn new(rows: usize, shared: Buffer<u8>) -> Self {
-        let shared = if u32::try_from(shared.len()).is_ok() { shared } else { Buffer::default() };
-        ViewWriter { views: Vec::with_capacity(rows), shared, ..Self::default() }
-    }
+/// The buffers from 1 on, with copies of all other text.
+#[derive(Default)]
+struct Copies {
+    filled: Vec<Buffer<u8>>,
+    current: Vec<u8>,
+}
 
+impl Copies {
     #[inline(always)]
-    pub fn push_text(&mut self, text: &str) {
-        let bytes = text.as_bytes();
-        let offset = (bytes.as_ptr() as usize).wrapping_sub(self.shared.as_ptr() as usize);
-        // Shared text with bytes to spare behind it is made into either form of view without a branch.
-        let spare = self.shared.get(offset..).filter(|rest| rest.len() >= bytes.len());
-        let view = match spare.and_then(|rest| rest.first_chunk::<16>()) {
-            Some(window) => {
-                let window = u128::from_le_bytes(*window);
-                let inline = window & LOW_BYTES[bytes.len().min(12)];
-                let pointer = u128::from(window as u32) | (offset as u128) << 64;
-                let rest = std::hint::select_unpredictable(bytes.len() <= 12, inline, pointer);
-                rest << 32 | bytes.len() as u128
-            }
-            None if bytes.len() <= 12 => load_short(bytes) << 32 | bytes.len() as u128,
-            None => self.copy(bytes),
-        };
-        self.views.push(View::from(view));
+    fn view(&mut self, shared: &[u8], text: &str) -> View {
+        let (bytes, length) = (text.as_bytes(), text.len());
+        let offset = (bytes.as_ptr() as usize).wrapping_sub(shared.as_ptr() as usize);
+        // Shared text with bytes to spare behind it becomes either form of view without a branch.
+        View::from(
+            match shared.get(offset..).filter(|rest| rest.len() >= length).and_then(<[u8]>::first_chunk::<12>)
+            {
+                Some(window) => {
+                    let [a, b, c, d, rest @ ..] = *window;
+                    let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
+                    let (prefix_mask, rest_mask) = USED_BYTES[length.min(12)];
+                    let rest = select_unpredictable(length <= 12, rest & rest_mask, (offset as u64) << 32);
+                    u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_mask) << 32 | length as u64)
+                }
+                None if length <= 12 => load_short(bytes) << 32 | length as u128,
+                None => self.copy(bytes),
+            },
+        )
     }
 
     /// The view comes back as a number, which stays in registers.
     #[inline]
     fn copy(&mut self, bytes: &[u8]) -> u128 {
-        if self.copies.len() > 1 << 30 {
-            self.filled.push(Buffer::from_vec(std::mem::take(&mut self.copies)));
+        if self.current.capacity() - self.current.len() < bytes.len() {
+            self.begin_buffer(bytes.len());
         }
-        let view = View::new_from_bytes(bytes, self.filled.len() as u32 + 1, self.copies.len() as u32);
-        append(&mut self.copies, bytes);
+        let view = View::new_from_bytes(bytes, self.filled.len() as u32 + 1, self.current.len() as u32);
+        append(&mut self.current, bytes);
         view.as_u128()
+    }
+
+    /// A full buffer is set aside, since growing it would copy it.
+    #[cold]
+    fn begin_buffer(&mut self, least: usize) {
+        let next = Vec::with_capacity((self.current.capacity() * 4).clamp(1 << 10, 1 << 18).max(least));
+        let full = std::mem::replace(&mut self.current, next);
+        self.filled.extend((!full.is_empty()).then(|| Buffer::from_vec(full)));
+    }
+}
+
+impl ViewWriter {
+    pub fn new(rows: usize, shared: Buffer<u8>) -> Self {
+        let shared = if u32::try_from(shared.len()).is_ok() { shared } else { Buffer::default() };
+        ViewWriter { views: Vec::with_capacity(rows), shared, copies: Copies::default() }
+    }
+
+    #[inline(always)]
+    pub fn push_text(&mut self, text: &str) {
+        self.views.push(self.copies.view(&self.shared, text));
+    }
+
+    #[inline(always)]
+    pub fn extend_text<'a>(&mut self, texts: impl Iterator<Item = &'a str>) {
+        let (shared, copies) = (&*self.shared, &mut self.copies);
+        self.views.extend(texts.map(
+            #[inline(always)]
+            |text| copies.view(shared, text),
+        ));
+    }
+
+    #[inline(always)]
+    pub fn set_text(&mut self, row: usize, text: &str) {
+        self.views[row] = self.copies.view(&self.shared, text);
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
     }
 
     /// Keeps a number in the bytes that an empty view leaves unused. Only [`ViewWriter::words`] sees it.
@@ -110,8 +152,11 @@ impl ViewWriter {
         if has_words {
             self.views.iter_mut().filter(|view| view.length == 0).for_each(|view| *view = View::default());
         }
-        let buffers: Vec<_> =
-            [self.shared].into_iter().chain(self.filled).chain([Buffer::from_vec(self.copies)]).collect();
+        let buffers: Vec<_> = [self.shared]
+            .into_iter()
+            .chain(self.copies.filled)
+            .chain([Buffer::from_vec(self.copies.current)])
+            .collect();
         assert!(validity.as_ref().is_none_or(|bits| bits.len() == self.views.len()));
         // SAFETY: each view is empty or was made from a `&str`: inline, or pointing to those very bytes
         // in the buffer that it names.
@@ -127,12 +172,14 @@ impl ViewWriter {
     }
 }
 
-const LOW_BYTES: [u128; 13] = {
-    let mut masks = [0; 13];
-    let mut count = 0;
-    while count < 13 {
-        masks[count] = (1 << (8 * count)) - 1;
-        count += 1;
+/// For each length of inline text, the bits of a view's prefix and of its rest that hold it.
+const USED_BYTES: [(u32, u64); 13] = {
+    let mut masks = [(0, 0); 13];
+    let mut length = 0;
+    while length < 13 {
+        let bits = (1u128 << (8 * length)) - 1;
+        masks[length] = (bits as u32, (bits >> 32) as u64);
+        length += 1;
     }
     masks
 };
@@ -167,10 +214,36 @@ impl<'a> ViewReader<'a> {
         ViewReader { views: array.views(), buffers: array.data_buffers() }
     }
 
+    /// The bytes that a row's text lies in, where it starts there, and its length. Whether it is inline
+    /// follows no pattern in a column of names, so that is not branched on.
+    #[inline(always)]
+    fn locate(&self, row: usize) -> (&'a [u8], usize, usize) {
+        let view = &self.views[row];
+        let inline = view.length <= 12;
+        let buffer = self.buffers.get(select_unpredictable(inline, 0, view.buffer_idx as usize));
+        let bytes = select_unpredictable(
+            inline,
+            bytemuck::cast_slice(self.views),
+            buffer.map_or(&[][..], |buffer| buffer),
+        );
+        (
+            bytes,
+            select_unpredictable(inline, row * size_of::<View>() + 4, view.offset as usize),
+            view.length as usize,
+        )
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize) -> &'a str {
+        let (bytes, start, length) = self.locate(row);
         // SAFETY: a `Utf8ViewArray` promises that its views, null ones too, are in bounds and UTF-8.
-        unsafe { std::str::from_utf8_unchecked(self.views[row].get_slice_unchecked(self.buffers)) }
+        unsafe { std::str::from_utf8_unchecked(bytes.get_unchecked(start..start + length)) }
+    }
+
+    #[inline(always)]
+    pub fn short(&self, row: usize) -> Option<Short<'a>> {
+        let (bytes, start, length) = self.locate(row);
+        Short::new(bytes.get(start..start + 32)?.try_into().ok()?, length)
     }
 
     /// The buffer that most of the long texts are likely to lie in.
@@ -179,9 +252,21 @@ impl<'a> ViewReader<'a> {
     }
 }
 
+/// Appends the first `length` bytes of `window` by copying all of it, which takes no branch on `length`.
+#[inline(always)]
+pub(super) fn append_window<const N: usize>(out: &mut Vec<u8>, window: &[u8; N], length: usize) {
+    let start = out.len();
+    out.reserve(N);
+    // SAFETY: there is room for `N` bytes after `start`, and no more than were written there are added.
+    unsafe {
+        out.as_mut_ptr().add(start).cast::<[u8; N]>().write(*window);
+        out.set_len(start + length.min(N));
+    }
+}
+
 /// `extend_from_slice`, without the call to `memcpy` that costs more than a short copy does.
 #[inline(always)]
-pub(super) fn append(out: &mut Vec<u8>, bytes: &[u8]) {
+pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     #[inline(always)]
     fn both_ends<const N: usize>(from: &[u8], to: &mut [std::mem::MaybeUninit<u8>]) {
         let tail = from.len() - N;
@@ -203,8 +288,15 @@ pub(super) fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     unsafe { out.set_len(out.len() + bytes.len()) }
 }
 
+/// Appends the first `length` of `bytes`.
 #[inline(always)]
-pub(super) fn push_ascii<const N: usize>(out: &mut String, bytes: [u8; N]) {
+pub(super) fn push_ascii<const N: usize>(out: &mut String, bytes: [u8; N], length: usize) {
     // SAFETY: with their high bits cleared the bytes are ASCII, which is UTF-8.
-    unsafe { out.as_mut_vec() }.extend_from_slice(&bytes.map(|byte| byte & 0x7f));
+    append_window(unsafe { out.as_mut_vec() }, &bytes.map(|byte| byte & 0x7f), length);
+}
+
+#[inline(always)]
+pub(super) fn push_text(out: &mut String, text: &str) {
+    // SAFETY: UTF-8 followed by UTF-8 is UTF-8.
+    append(unsafe { out.as_mut_vec() }, text.as_bytes());
 }

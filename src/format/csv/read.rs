@@ -14,7 +14,7 @@ use crate::format::table;
 use crate::value::{Builder, Field, Type, Value};
 
 /// Rows are made into columns this many at a time, while their text is still in the nearest cache.
-const TILE_ROWS: usize = 128;
+const TILE_ROWS: usize = u64::BITS as usize;
 
 struct Shape {
     dialect: Dialect,
@@ -203,16 +203,26 @@ fn has_spare_fields(text: &str, dialect: &Dialect, starts: &[u32], width: usize)
 #[inline(never)]
 fn add_rows(columns: &mut [Option<Builder>], text: &str, dialect: &Dialect, starts: &[u32]) {
     let (stride, mut scratch) = (columns.len() + 1, String::new());
+    let (padding, delimiter_length) = (if dialect.padded { b' ' } else { b'"' }, dialect.delimiter.len());
     for (index, column) in columns.iter_mut().enumerate() {
         let Some(column) = column else { continue };
-        for row in starts.chunks_exact(stride) {
-            column.push(Value::Text(dialect.value(
-                text,
-                row[index],
-                row[index + 1],
-                index == 0,
-                &mut scratch,
-            )));
+        // Each field is first taken as it stands, in a loop with no branch. Few need a second look.
+        let (first_row, mut unplain) = (column.len(), 0u64);
+        column.extend_text(starts.chunks_exact(stride).map(
+            #[inline(always)]
+            |row| {
+                let start = row[index] as usize;
+                let first = text.as_bytes().get(start);
+                unplain = unplain << 1 | u64::from((first == Some(&b'"')) | (first == Some(&padding)));
+                &text[start..row[index + 1] as usize - delimiter_length]
+            },
+        ));
+        let rows = column.len() - first_row;
+        while unplain != 0 {
+            let row = rows - 1 - unplain.trailing_zeros() as usize;
+            let [start, next] = [0, 1].map(|step| starts[row * stride + index + step]);
+            column.set_text(first_row + row, dialect.value(text, start, next, index == 0, &mut scratch));
+            unplain &= unplain - 1;
         }
     }
 }

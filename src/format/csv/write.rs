@@ -7,8 +7,8 @@ use super::tokenize::Dialect;
 use crate::format::options::DestinationOptions;
 use crate::format::sink::{Encoded, Rows, Sink, SinkRequest};
 use crate::format::text_sink::{RowEncoder, TextSink};
-use crate::value::scan::{self, equal};
-use crate::value::{DecimalSeparator, Field, Number, TextOut, Value};
+use crate::value::scan::{self, Lanes, equal};
+use crate::value::{Cells, DecimalSeparator, Field, Number, TextOut, Value};
 
 pub fn create(options: &DestinationOptions, request: &SinkRequest, tabs: bool) -> Result<Box<dyn Sink>> {
     let dialect = Dialect::new(options.delimiter.unwrap_or(if tabs { '\t' } else { ',' }));
@@ -55,18 +55,26 @@ impl Style {
             [delimiter]
                 if !self.excel && !delimiter.is_ascii_alphanumeric() && !b".-+:".contains(&delimiter) =>
             {
-                self.encode_with(rows, out, |value, out| {
-                    match value {
-                        Value::Text(text) | Value::List(text) | Value::Object(text) => {
-                            write_text(text, delimiter, out)
+                self.encode_with(
+                    rows,
+                    out,
+                    #[inline(always)]
+                    |cells, row, out| {
+                        match cells.short(row) {
+                            Some((text, _)) if !text.has(needs_quotes(delimiter)) => text.append_to(out),
+                            _ => match cells.get(row) {
+                                Value::Text(text) | Value::List(text) | Value::Object(text) => {
+                                    write_text(text, delimiter, out)
+                                }
+                                other => other.write_text(out),
+                            },
                         }
-                        other => other.write_text(out),
-                    }
-                    out.push(delimiter);
-                });
+                        out.put_ascii([delimiter]);
+                    },
+                );
             }
-            _ => self.encode_with(rows, out, |value, out| {
-                match value {
+            _ => self.encode_with(rows, out, |cells, row, out| {
+                match cells.get(row) {
                     Value::Text(text) => self.write_text(&self.defused(text), out),
                     other => self.write_text(&other.text(), out),
                 }
@@ -76,12 +84,12 @@ impl Style {
     }
 
     #[inline(always)]
-    fn encode_with(&self, rows: &Rows, out: &mut Encoded, write_cell: impl Fn(Value, &mut Vec<u8>)) {
+    fn encode_with(&self, rows: &Rows, out: &mut Encoded, write_cell: impl Fn(&Cells, usize, &mut Vec<u8>)) {
         let columns = rows.cells();
         for row in 0..rows.len {
             let start = out.bytes.len();
-            for column in &columns {
-                write_cell(column.get(row), &mut out.bytes);
+            for cells in &columns {
+                write_cell(cells, row, &mut out.bytes);
             }
             self.end_row(start, &mut out.bytes);
             out.end_row();
@@ -123,10 +131,12 @@ impl Style {
 }
 
 #[inline(always)]
+fn needs_quotes(delimiter: u8) -> impl Fn(Lanes) -> Lanes {
+    move |lanes| equal(lanes, delimiter) | equal(lanes, b'"') | equal(lanes, b'\n') | equal(lanes, b'\r')
+}
+
 fn write_text(text: &str, delimiter: u8, out: &mut Vec<u8>) {
-    let special =
-        |lanes| equal(lanes, delimiter) | equal(lanes, b'"') | equal(lanes, b'\n') | equal(lanes, b'\r');
-    if scan::any(text.as_bytes(), special) { write_quoted(text, out) } else { out.put(text) }
+    if scan::any(text.as_bytes(), needs_quotes(delimiter)) { write_quoted(text, out) } else { out.put(text) }
 }
 
 fn write_quoted(mut text: &str, out: &mut Vec<u8>) {

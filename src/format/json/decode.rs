@@ -1,7 +1,7 @@
 //! Parses a block of JSON records into columns.
 
 use anyhow::{Result, anyhow, bail};
-use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
+use jiter::{Jiter, JiterErrorType, JsonErrorType};
 
 use super::brackets;
 use crate::format::blocks::{Block, Spans, Text};
@@ -9,6 +9,7 @@ use crate::format::keyed::KeyedColumns;
 use crate::format::source::{Batch, Chunk, Malformed, SourceRequest};
 use crate::limits;
 use crate::value::json::{self, JsonError};
+use crate::value::{Builder, Value};
 
 /// How the records of a block are set apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -218,22 +219,68 @@ impl Chunk for Remainder {
 /// Reads the object with which `text` begins into `columns`, and gives its length.
 #[inline(always)]
 fn read_record(text: &str, columns: &mut KeyedColumns, scratch: &mut String) -> Result<usize, Flaw> {
-    let mut parser = Jiter::new(text.as_bytes());
-    if parser.peek()? != Peek::Object {
-        parser.next_skip()?;
-        return Err(Flaw::Unfit("this item is not an object".to_owned()));
-    }
-    let mut key = parser.known_object()?;
-    while let Some(name) = key {
-        let column = columns.field(name).map_err(|error| Flaw::Unfit(error.reason(name)))?;
-        let peek = parser.peek()?;
-        match column {
-            Some(column) => {
-                json::read_value(&mut parser, peek, text, 1, scratch, |value| column.push(value))?
-            }
-            None => parser.known_skip(peek)?,
+    read_members(text, columns, scratch).map_err(|flaw| {
+        match (Jiter::new(text.as_bytes()).next_skip(), flaw) {
+            // Only a parser that has seen the whole record can say what is wrong with it, and where.
+            (Err(error), _) => error.into(),
+            (Ok(()), Some(flaw)) => flaw,
+            (Ok(()), None) => Flaw::Unfit("this item is not an object".to_owned()),
         }
-        key = parser.next_key()?;
+    })
+}
+
+#[inline(always)]
+fn read_members(text: &str, columns: &mut KeyedColumns, scratch: &mut String) -> Result<usize, Option<Flaw>> {
+    let flaw = |error: JsonError| Some(Flaw::Broken(error));
+    let mut rest = after(text, '{').ok_or(None)?;
+    let mut more = !rest.starts_with('}');
+    while more {
+        let (key, after_key) = match json::plain_string(rest) {
+            Some(plain) => plain,
+            None => {
+                let mut parser = Jiter::new(rest.as_bytes());
+                parser.next_str().map_err(|error| flaw(error.into()))?.clone_into(scratch);
+                (&**scratch, &rest[parser.current_index()..])
+            }
+        };
+        let column = columns.field(key).map_err(|error| Flaw::Unfit(error.reason(key)))?;
+        rest = after(after_key, ':').ok_or(None)?;
+        rest = match json::plain_string(rest) {
+            Some((value, rest)) => {
+                column.into_iter().for_each(|column| column.push(Value::Text(value)));
+                rest
+            }
+            None => &rest[read_other(rest, column, scratch).map_err(flaw)?..],
+        };
+        (rest, more) = after(rest, ',').map_or((rest, false), |rest| (rest, true));
+    }
+    Ok(text.len() - skip_space(rest).strip_prefix('}').ok_or(None)?.len())
+}
+
+/// Reads the value that `text` begins with, and gives its length.
+#[inline(always)]
+fn read_other(text: &str, column: Option<&mut Builder>, scratch: &mut String) -> Result<usize, JsonError> {
+    let mut parser = Jiter::new(text.as_bytes());
+    let peek = parser.peek()?;
+    match column {
+        Some(column) => json::read_value(&mut parser, peek, text, 1, scratch, |value| column.push(value))?,
+        None => parser.known_skip(peek)?,
     }
     Ok(parser.current_index())
+}
+
+#[inline(always)]
+fn skip_space(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=0xFF, ..] => text,
+        bytes => {
+            &text[bytes.iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count()..]
+        }
+    }
+}
+
+/// What follows `mark`, if that comes next.
+#[inline(always)]
+fn after(text: &str, mark: char) -> Option<&str> {
+    skip_space(text).strip_prefix(mark).map(skip_space)
 }

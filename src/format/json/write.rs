@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::format::options::DestinationOptions;
 use crate::format::sink::{Encoded, Rows, Sink, SinkRequest};
 use crate::format::text_sink::{RowEncoder, TextSink};
+use crate::value::scan::Short;
 use crate::value::{TextOut, Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,24 +38,36 @@ impl RowEncoder for Style {
         let key = |name: &str| {
             let mut key = before_key.to_owned();
             json::write_string(name, &mut key);
-            key + after_key
+            key += after_key;
+            let mut window = [0; 32];
+            window.iter_mut().zip(key.bytes()).for_each(|(padded, byte)| *padded = byte);
+            (key, window)
         };
         let columns: Vec<_> = rows.fields.iter().map(|field| key(&field.name)).zip(rows.cells()).collect();
         for row in 0..rows.len {
             let bytes = &mut out.bytes;
             bytes.put(row_start);
             let start = bytes.len();
-            for (key, cells) in &columns {
-                let value = cells.get(row);
-                if matches!(value, Value::Missing) {
-                    continue;
+            for ((key, window), cells) in &columns {
+                let before = bytes.len();
+                match Short::new(window, key.len()) {
+                    Some(key) => key.append_to(bytes),
+                    None => bytes.put(key),
                 }
-                bytes.put(key);
-                match value {
-                    Value::List(nested) | Value::Object(nested) if *self == Style::Indented => {
-                        indent(nested, 2, bytes)
+                match cells.short(row) {
+                    Some((number, false)) => number.append_to(bytes),
+                    Some((text, true)) if !text.has(json::needs_escape) => {
+                        bytes.put_ascii([b'"']);
+                        text.append_to(bytes);
+                        bytes.put_ascii([b'"']);
                     }
-                    _ => json::write_value(value, bytes),
+                    _ => match cells.get(row) {
+                        Value::Missing => bytes.truncate(before),
+                        Value::List(nested) | Value::Object(nested) if *self == Style::Indented => {
+                            indent(nested, 2, bytes)
+                        }
+                        value => json::write_value(value, bytes),
+                    },
                 }
             }
             // The comma before the first key becomes the brace.

@@ -1,0 +1,128 @@
+//! Reads numbers as people write them.
+
+use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::BigInt;
+
+use super::number::MOST_DIGITS;
+use super::views::load_short;
+use super::{DecimalSeparator, NotANumber, Number};
+
+const LARGEST_EXPONENT: i32 = 9_999;
+
+/// The common case: up to 18 digits, with at most a minus sign and a point.
+#[inline(always)]
+pub fn read_plain(bytes: &[u8], point: u8) -> Option<(i64, u32)> {
+    let (negative, digits) = match bytes {
+        [b'-', rest @ ..] => (true, rest),
+        _ => (false, bytes),
+    };
+    if digits.len() > 18 || digits.is_empty() {
+        return None;
+    }
+    if let Some((units, scale)) = read_eight(digits, point) {
+        return Some((if negative { -units } else { units }, scale));
+    }
+    let (mut units, mut scale) = (0, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        if byte.is_ascii_digit() {
+            units = units * 10 + i64::from(byte - b'0');
+        } else if byte == point && scale.is_none() && digits.len() > 1 {
+            scale = Some((digits.len() - at - 1) as u32);
+        } else {
+            return None;
+        }
+    }
+    Some((if negative { -units } else { units }, scale.unwrap_or(0)))
+}
+
+pub fn read_any(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
+    let text = super::text::trim(text);
+    if !text.starts_with(|c: char| matches!(c, '0'..='9' | '+' | '-' | '−' | '.' | ',')) {
+        return Err(NotANumber::Other);
+    }
+    Spelling::read(text, separator).and_then(|spelling| spelling.number()).ok_or_else(|| {
+        let fits = |other| other != separator && Spelling::read(text, other).is_some();
+        let elsewhere =
+            text.contains([',', '.']) && (fits(DecimalSeparator::Point) || fits(DecimalSeparator::Comma));
+        if elsewhere && Spelling::read(text, separator).is_none() {
+            NotANumber::Separator
+        } else {
+            NotANumber::Other
+        }
+    })
+}
+
+/// Reads up to eight digits and one point all at once, since their count follows no pattern.
+#[inline(always)]
+fn read_eight(text: &[u8], point: u8) -> Option<(i64, u32)> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    if text.is_empty() || text.len() > 8 || text == [point] {
+        return None;
+    }
+    // Each byte becomes its digit, with zeros in front up to eight.
+    let mut digits = (load_short(text) as u64 ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
+    let others = (((digits & (EACH * 0x7F)) + EACH * 0x76) | digits) & (EACH * 0x80);
+    let mut scale = 0;
+    if others != 0 {
+        let at = others.trailing_zeros() - 7;
+        if !others.is_power_of_two() || (digits >> at) as u8 != point ^ b'0' {
+            return None;
+        }
+        let before = (1 << at) - 1;
+        digits = (digits & before) << 8 | digits & !(before << 8 | 0xFF);
+        scale = 7 - at / 8;
+    }
+    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+    Some((((fours & 0xFFFF) * 10_000 + (fours >> 32)) as i64, scale))
+}
+
+/// The parts of a number as people write it.
+struct Spelling<'a> {
+    negative: bool,
+    whole: &'a str,
+    fraction: &'a str,
+    exponent: &'a str,
+}
+
+impl<'a> Spelling<'a> {
+    fn read(text: &'a str, separator: DecimalSeparator) -> Option<Self> {
+        let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (point, comma) = if separator == DecimalSeparator::Comma { (',', '.') } else { ('.', ',') };
+        let (whole, fraction) = mantissa.split_once(point).unwrap_or((mantissa, ""));
+        let power = exponent.strip_prefix(['-', '+']).unwrap_or(exponent);
+        if !digits(fraction) || power.is_empty() || !digits(power) || whole.len() + fraction.len() == 0 {
+            return None;
+        }
+        if let Some(mark) = whole.chars().find(|c| !c.is_ascii_digit()) {
+            let spaced = separator != DecimalSeparator::Unstated && " \u{a0}\u{202f}'’".contains(mark);
+            let mut groups = whole.split(mark);
+            let first = groups.next()?;
+            let grouped = (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && groups.all(|group| group.len() == 3 && digits(group));
+            let doubtful = separator == DecimalSeparator::Unstated && mantissa.len() == first.len() + 4;
+            if !(mark == comma || spaced) || !grouped || doubtful {
+                return None;
+            }
+        }
+        Some(Spelling { negative: text.starts_with(['-', '−']), whole, fraction, exponent })
+    }
+
+    fn number(&self) -> Option<Number> {
+        let exponent =
+            self.exponent.parse().ok().filter(|e| (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(e))?;
+        let digits = || self.whole.bytes().chain(self.fraction.bytes()).filter(u8::is_ascii_digit);
+        let scale = self.fraction.len() as i64 - i64::from(exponent);
+        let count = digits().count();
+        if count <= 38 && scale >= 0 {
+            let units = digits().fold(0, |units, digit| units * 10 + i128::from(digit - b'0'));
+            return Some(Number::from_units(if self.negative { -units } else { units }, scale as u32));
+        }
+        let units =
+            (count <= MOST_DIGITS).then(|| BigInt::parse_bytes(&digits().collect::<Vec<_>>(), 10))??;
+        Some(BigDecimal::new(if self.negative { -units } else { units }, scale).into())
+    }
+}
