@@ -19,8 +19,13 @@ tests![
 
 const OURS: &str =
     "FROM pg_stat_activity WHERE application_name = 'colander' AND datname = current_database()";
-const LOADERS: [&str; 3] =
-    ["mode: copy", "mode: upsert, keys: id", "mode: sql, command: 'INSERT INTO t VALUES ($1, $2)'"];
+const LOADERS: [&str; 4] = [
+    // A table without rules is loaded through one COPY, and any other batch by batch.
+    "preload: [DROP TABLE t, 'CREATE TABLE t (id int, name text, n int DEFAULT nextval(''progress''))']",
+    "mode: copy",
+    "mode: upsert, keys: id",
+    "mode: sql, command: 'INSERT INTO t VALUES ($1, $2)'",
+];
 
 #[derive(Clone, Copy, Debug)]
 enum Loss {
@@ -86,7 +91,8 @@ fn lose_server(workspace: &Workspace, loss: Loss, start: impl FnOnce(&str) -> Ch
 
 fn with_old_row(server: &Server) -> Workspace<'_> {
     let workspace = Workspace::new(server);
-    workspace.sql("CREATE TABLE t (id int PRIMARY KEY, name text); INSERT INTO t VALUES (0, 'old')");
+    workspace.sql("CREATE SEQUENCE progress; CREATE TABLE t (id int PRIMARY KEY, name text, n int DEFAULT nextval('progress'));
+         INSERT INTO t VALUES (0, 'old')");
     workspace
 }
 
@@ -97,12 +103,12 @@ fn start_load(workspace: &Workspace, db: &str, loader: &str) -> Child {
          destination: {{type: postgres, target_table: t, loader: {{truncate: true, {loader}}}}}"
     );
     // A sequence shows progress even from outside the transaction.
-    workspace.sql("ALTER TABLE t DROP IF EXISTS n, ADD n serial");
+    workspace.sql("ALTER SEQUENCE progress RESTART");
     let mut command = workspace.command(&job);
     let mut run = command.args(["--db", db]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let rows: String = (1..3000).map(|id| format!("{id},{}\n", "x".repeat(2000))).collect();
     run.stdin.as_mut().unwrap().write_all(format!("id,name\n{rows}").as_bytes()).unwrap();
-    wait_until(workspace, "last_value > 100 FROM t_n_seq");
+    wait_until(workspace, "last_value > 100 FROM progress");
     run
 }
 

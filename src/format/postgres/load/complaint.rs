@@ -1,7 +1,9 @@
 //! What the server says about rows: whether a row is to blame, and the message without its secrets.
 
-use tokio_postgres::error::{DbError, SqlState};
+use anyhow::anyhow;
+use tokio_postgres::error::{DbError, Error, SqlState};
 
+use crate::format::postgres::session::{Session, statement_error};
 use crate::format::sink::{Rows, SinkRequest};
 use crate::names;
 use crate::value::{Cells, HIDDEN, Value, json};
@@ -29,6 +31,12 @@ impl Secrets {
         let fields = request.fields.iter().zip(&request.secret).enumerate();
         let secret = fields.filter(|(_, (_, is_secret))| **is_secret);
         Secrets(secret.map(|(index, (field, _))| (index, names::folded(&field.name))).collect())
+    }
+
+    /// An error that cannot be traced to one row.
+    pub fn failure(&self, session: &Session, error: &Error) -> anyhow::Error {
+        statement_error(error)
+            .map_or_else(|| session.failure(error), |error| anyhow!(self.reason(error, None)))
     }
 
     /// The server's reason. `row` is the one that it is about, if that is known.

@@ -1,5 +1,6 @@
 //! The three ways to get encoded rows into the database.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::pin::{Pin, pin};
 
@@ -44,14 +45,6 @@ pub struct Fault {
 }
 
 impl Method {
-    /// The COPY that rows go through first.
-    pub fn copy(&self) -> Option<&Copy> {
-        match self {
-            Method::Copy(copy) | Method::Upsert { stage: copy, .. } => Some(copy),
-            Method::Command(_) => None,
-        }
-    }
-
     /// Gives how many of the rows a trigger kept out of the table.
     pub async fn send(
         &self,
@@ -165,18 +158,12 @@ pub struct Command {
 impl Command {
     pub fn prepare(session: &Session, text: &str, fields: usize) -> Result<Statement> {
         // The server cannot infer the type of a placeholder that the command skips.
-        let numbers = text.split('$').skip(1).filter_map(|rest| {
-            rest.split(|c: char| !c.is_ascii_digit())
-                .next()?
-                .parse::<usize>()
-                .ok()
-                .filter(|number| *number <= fields)
-        });
-        let used: Vec<_> = numbers.collect();
-        let types = (1..used.iter().copied().max().unwrap_or(0)).collect::<Vec<_>>();
-        let skipped = types.iter().rposition(|number| !used.contains(number)).map_or(0, |last| last + 1);
-        let ty = |number: &usize| if used.contains(number) { Type::UNKNOWN } else { Type::TEXT };
-        let types: Vec<_> = types[..skipped].iter().map(ty).collect();
+        let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok();
+        let used: HashSet<_> = text.split('$').skip(1).filter_map(number).collect();
+        let last = used.iter().copied().max().unwrap_or(0).min(fields);
+        let last_skipped = (1..last).rfind(|number| !used.contains(number)).unwrap_or(0);
+        let ty = |number: usize| if used.contains(&number) { Type::UNKNOWN } else { Type::TEXT };
+        let types: Vec<_> = (1..=last_skipped).map(ty).collect();
         let statement =
             session.run(session.client.prepare_typed(text, &types)).context("`command` failed")?;
         if statement.params().len() > fields {

@@ -24,6 +24,17 @@ pub struct Plan {
     pub method: Method,
 }
 
+impl Plan {
+    /// The COPY to keep open for all rows, where no row can be refused, or where one may refer to a later
+    /// one: foreign keys are checked as a statement ends.
+    pub fn one_copy(&self, session: &Session, table: &Table) -> Result<Option<&Copy>> {
+        let is_settled = |slot: &Slot| slot.is_binary() && !matches!(slot.ty, PgType::Json | PgType::Jsonb);
+        let (Method::Copy(copy) | Method::Upsert { stage: copy, .. }) = &self.method else { return Ok(None) };
+        let takes_all = self.encoder.slots.iter().all(is_settled) && table.has_no_rules(session)?;
+        Ok((takes_all || table.refers_to_itself(session)?).then_some(copy))
+    }
+}
+
 impl<'a> Route<'a> {
     pub fn find(
         session: &Session,

@@ -25,8 +25,7 @@ pub fn run(session: &Session, setting: &str, statements: &[String], secrets: &Se
                 {
                     anyhow!("it must not end the load's transaction")
                 }
-                Some(error) => anyhow!(secrets.reason(error, None)),
-                None => session.failure(&error),
+                _ => secrets.failure(session, &error),
             };
             reason.context(format!("statement {number} of `{setting}` failed"))
         })?;

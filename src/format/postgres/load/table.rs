@@ -149,6 +149,15 @@ impl Table {
         Ok(columns)
     }
 
+    /// Whether the table is a plain one, with no rule by which it could refuse a well-formed value.
+    pub fn has_no_rules(&self, session: &Session) -> Result<bool> {
+        let query = "SELECT FROM pg_class WHERE oid = $1 AND relkind = 'r' AND relchecks = 0 \
+                     AND NOT (relhasindex OR relhastriggers OR relispartition) AND getdatabaseencoding() = 'UTF8' \
+                     AND NOT EXISTS (SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid \
+                     WHERE attrelid = $1 AND attnum > 0 AND (attnotnull OR attgenerated <> '' OR typtype <> 'b'))";
+        Ok(!session.query(query, &[&self.oid])?.is_empty())
+    }
+
     /// Whether a foreign key may lead from one of the table's rows to another.
     pub fn refers_to_itself(&self, session: &Session) -> Result<bool> {
         let query = "SELECT FROM pg_constraint WHERE conrelid = $1 AND confrelid = $1 AND NOT condeferred";
@@ -156,15 +165,19 @@ impl Table {
     }
 }
 
-/// The constraints of `table`, or of all tables, that wait for the commit, as a list for SQL.
-/// A foreign key into its own table is left out: it must wait for the later rows.
-pub fn deferred_constraints(session: &Session, table: Option<&Table>) -> Result<Option<String>> {
+/// Has the deferred constraints of `table`, or of all tables, checked at once, so that a failure can be traced
+/// to a row. Gives their names. A foreign key into its own table is left to wait for the later rows.
+pub fn hasten_constraints(session: &Session, table: Option<&Table>) -> Result<Option<String>> {
     let query = "SELECT string_agg(DISTINCT format('%I.%I', nspname, conname), ', ') \
                  FROM pg_constraint JOIN pg_namespace n ON n.oid = connamespace \
                  WHERE condeferred AND conrelid <> confrelid AND has_schema_privilege(n.oid, 'USAGE') \
                  AND NOT pg_is_other_temp_schema(n.oid) AND ($1::oid IS NULL OR conrelid = $1 \
                  OR conrelid IN (SELECT relid FROM pg_partition_tree($1)))";
-    Ok(session.query(query, &[&table.map(|table| table.oid)])?.first().and_then(|row| row.get(0)))
+    let found = session.query(query, &[&table.map(|table| table.oid)])?;
+    let Some(names) = found.first().and_then(|row| row.get::<_, Option<String>>(0)) else { return Ok(None) };
+    // This fails if `preload` broke one and counts on the load to mend it.
+    let hasten = format!("SET CONSTRAINTS {names} IMMEDIATE");
+    Ok(session.tentatively(session.client.batch_execute(&hasten))?.is_ok().then_some(names))
 }
 
 #[cfg(test)]

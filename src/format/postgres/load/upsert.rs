@@ -76,7 +76,7 @@ impl Upsert {
 
     /// Deleted rows would slow down every later scan of the stage.
     pub fn tidy(&self) -> String {
-        format!("TRUNCATE {STAGE}")
+        format!("TRUNCATE {STAGE};")
     }
 
     pub fn count_duplicates(&self) -> String {
