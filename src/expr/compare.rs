@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
+use crate::value::kernel::{Kernel, Outcome, Term};
 use crate::value::moment::read_clock;
-use crate::value::{DecimalSeparator, Literal, NotANumber, Number, Value};
+use crate::value::{DecimalSeparator, Literal, NotANumber, Number, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
@@ -198,6 +199,8 @@ fn relate_to_instant(value: Value, instant: (i64, u32), separator: DecimalSepara
 pub struct Comparand {
     literal: Literal,
     reading: Reading,
+    /// The nearest float, if it is a number.
+    float: f64,
     separator: DecimalSeparator,
 }
 
@@ -220,7 +223,8 @@ impl Comparand {
             (_, Value::Text(_)) => Reading::Text(number),
             _ => number.map_or(Reading::Other, Reading::Number),
         };
-        Comparand { literal, reading, separator }
+        let float = if let Reading::Number(number) = &reading { number.to_f64() } else { f64::NAN };
+        Comparand { literal, reading, float, separator }
     }
 
     pub fn value(&self) -> Value<'_> {
@@ -238,6 +242,46 @@ impl Comparand {
     /// Whether it is text that equals only the very same text.
     pub fn is_plain_text(&self) -> bool {
         matches!(self.reading, Reading::Text(_))
+    }
+
+    /// Compares each value of `left` with this constant. `judge` must agree with `comparison` on ordered values.
+    pub fn test(
+        self,
+        left: Term,
+        comparison: Comparison,
+        judge: impl Fn(Value, Relation) -> Outcome<'static> + Kernel,
+    ) -> Term {
+        let (quick, needs_order) = (self.clone(), comparison.needs_order());
+        left.map_quickly(
+            Type::Bool,
+            move |value, _| comparison.holds(Relation::Ordered(quick.plain_order(value, needs_order)?)).ok(),
+            |holds, _| Value::Bool(holds),
+            move |value, _| judge(value, self.relate(value, needs_order)),
+        )
+    }
+
+    /// What [`Comparand::relate`] gives for the commonest values.
+    #[inline(always)]
+    fn plain_order(&self, value: Value, needs_order: bool) -> Option<Ordering> {
+        match (&self.reading, value, &self.literal) {
+            (Reading::Text(_), Value::Text(text), Literal::Textual(_, own)) if !needs_order => {
+                Some(if text == &**own { Ordering::Equal } else { Ordering::Less })
+            }
+            (Reading::Number(_), Value::Float(float), _) if float.is_finite() => {
+                float.partial_cmp(&self.float)
+            }
+            (&Reading::Number(Number::Small { units, scale }), ..) => {
+                let own = Number::Small { units, scale };
+                let (units, scale) = match value {
+                    Value::Text(text) => Number::parse_small(text, self.separator)?,
+                    Value::Number(text) => Number::parse_small(text, DecimalSeparator::Point)?,
+                    Value::Int(int) => (int, 0),
+                    _ => return None,
+                };
+                Some(Number::Small { units, scale }.compare(&own))
+            }
+            _ => None,
+        }
     }
 
     /// How `value`, on the left, relates to this constant.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::compare::{Comparand, Comparison, relate};
+use super::compare::{Comparand, Comparison, Misfit, relate};
 use super::pattern::Pattern;
 use super::piece::{Piece, combine};
 use super::set::ValueSet;
@@ -13,14 +13,11 @@ pub fn compare(comparison: Comparison, left: Piece, right: Piece, separator: Dec
     match (left.as_constant(), right.as_constant()) {
         (Some(_), None) => compare(comparison.mirrored(), right, left, separator),
         (_, Some(constant)) => {
-            let (constant, labels) =
-                (Comparand::new(constant.into(), separator), [left.label.clone(), right.label]);
-            Piece::column(left.into_term().convert(Type::Bool, move |value| {
-                let holds = comparison.holds(constant.relate(value, needs_order));
-                let values = || [value, constant.value()];
-                holds
-                    .map(Value::Bool)
-                    .map_err(|misfit| labels[misfit.side].blame(values()[misfit.side], misfit.reason))
+            let constant = Comparand::new(constant.into(), separator);
+            let (own, labels) = (constant.clone(), [left.label.clone(), right.label]);
+            Piece::column(constant.test(left.into_term(), comparison, move |value, relation| {
+                let blame = |Misfit { side, reason }| labels[side].blame([value, own.value()][side], reason);
+                comparison.holds(relation).map(Value::Bool).map_err(blame)
             }))
         }
         (None, None) => combine([left, right], Type::Bool, move |sides, _| {

@@ -136,14 +136,8 @@ fn transform(written: &Located<String>, layout: &mut Option<Layout>) -> Result<S
 
 fn date_format(reader: DateReader, output: Layout) -> Step {
     Step::new(move |input, _| {
-        let (reader, output) = (reader.clone(), output.clone());
-        input.map(Type::Text, move |value, out| match reader.read(value) {
-            Ok(moment) => {
-                output.format(moment, out);
-                Ok(Value::Text(out))
-            }
-            Err(_) if value.is_blank() => Ok(value),
-            Err(_) => Err(NOT_A_DATE.into()),
+        reader.rewrite(input, Type::Text, &output, |value, _| {
+            if value.is_blank() { Ok(value) } else { Err(NOT_A_DATE.into()) }
         })
     })
 }

@@ -129,7 +129,7 @@ fn read_filter(parameters: &mut Section) -> Option<Step> {
 fn compare(comparison: Comparison, constant: Literal) -> Step {
     Step::new(move |input, scope| {
         let constant = Comparand::new(constant.clone(), scope.decimal_separator());
-        input.convert(Type::Bool, move |value| match constant.relate(value, comparison.needs_order()) {
+        constant.test(input, comparison, move |_, relation| match relation {
             // Unlike in an expression, null does not pass `ne`.
             Relation::Empty | Relation::BothNull => Ok(Value::Bool(false)),
             relation => comparison.holds(relation).map(Value::Bool).map_err(|misfit| match misfit.side {

@@ -9,7 +9,7 @@ use super::step::Strictness::{self, Must, Permissive};
 use super::{Step, Transform, null_for};
 use crate::names;
 use crate::settings::{Context, Diagnostic, OneOrMany, Section, Setting, Span};
-use crate::value::kernel::Term;
+use crate::value::kernel::{Kernel, Outcome, Term};
 use crate::value::layout::{self, BadLayout, Layout, NotADate};
 use crate::value::moment::{DAYS, SECONDS_A_DAY, write_date};
 use crate::value::{DecimalSeparator, Moment, Number, Type, Value};
@@ -74,6 +74,35 @@ impl DateReader {
             return layout::read_any(text);
         }
         self.0.iter().find_map(|layout| layout.parse(text)).ok_or(NotADate::Other)
+    }
+
+    /// Rewrites the dates of `input` as text. `otherwise` deals with the values that are none.
+    pub fn rewrite(
+        &self,
+        input: Term,
+        ty: Type,
+        output: &Layout,
+        otherwise: impl Fn(Value, NotADate) -> Outcome + Kernel,
+    ) -> Term {
+        let (reader, output) = (self.clone(), output.clone());
+        let (first, quick_output) = (self.0.first().cloned(), output.clone());
+        let quick = move |value: Value, out: &mut String| {
+            let Value::Text(text) = value else { return None };
+            quick_output.format(first.as_ref()?.parse_fixed(text)?, out);
+            Some(())
+        };
+        input.map_quickly(
+            ty,
+            quick,
+            |(), text| Value::Text(text),
+            move |value, out| match reader.read(value) {
+                Ok(moment) => {
+                    output.format(moment, out);
+                    Ok(Value::Text(out))
+                }
+                Err(wrong) => otherwise(value, wrong),
+            },
+        )
     }
 
     fn reason(&self, wrong: NotADate) -> &'static str {
@@ -142,14 +171,10 @@ fn convert(reader: DateReader, params: &mut Section, strictness: Strictness) -> 
     let output = optional_layout(params, "outputFormat", "The format of the result. Default: RFC 3339.");
     let output = output.unwrap_or_else(|| Layout::known(layout::RFC_3339));
     Step::new(move |input, _| {
-        let (ty, reader, output) = (text_or_unchanged(&input, strictness), reader.clone(), output.clone());
-        input.map(ty, move |value, out| match reader.read(value) {
-            Ok(moment) => {
-                output.format(moment, out);
-                Ok(Value::Text(out))
-            }
-            Err(NotADate::Ambiguous) => Err(AMBIGUOUS.into()),
-            Err(wrong) => strictness.fail(value, reader.reason(wrong), value),
+        let (ty, reason) = (text_or_unchanged(&input, strictness), reader.reason(NotADate::Other));
+        reader.rewrite(input, ty, &output, move |value, wrong| match wrong {
+            NotADate::Ambiguous => Err(AMBIGUOUS.into()),
+            NotADate::Other => strictness.fail(value, reason, value),
         })
     })
 }

@@ -37,11 +37,11 @@ pub fn trim() -> Step {
 }
 
 pub fn upper() -> Step {
-    keeping_type(|value, out| text::upper(value, out))
+    keeping_type(text::upper)
 }
 
 pub fn lower() -> Step {
-    keeping_type(|value, out| text::lower(value, out))
+    keeping_type(text::lower)
 }
 
 fn keeping_type(change: impl for<'a> Fn(Value<'a>, &'a mut String) -> Value<'a> + Kernel + Copy) -> Step {

@@ -16,6 +16,7 @@ use super::{Builder, Cells, Literal, Type, Value};
 /// The column, present in every frame, that holds each row's position among the records of its batch.
 pub const ROW: &str = "row";
 
+/// How many rows a kernel works out before their results are collected.
 const STRIDE: usize = 32;
 
 /// An expression and the type of what it yields.
@@ -105,6 +106,45 @@ impl Term {
             let mut kernel = kernel.clone();
             move |value: Value, results: &mut Results| results.push(kernel(value))
         })
+    }
+
+    /// Like [`Term::map`], with a shortcut that `kernel` must agree with. `quick` writes nothing and gives
+    /// `None` for a value that it leaves to `kernel`; `finish` makes a value of its answer and of the text that it wrote.
+    ///
+    /// A kernel's rare paths force its values into memory. Those of `quick` stay in registers.
+    pub fn map_quickly<T: Copy, F>(
+        self,
+        ty: Type,
+        quick: impl Fn(Value, &mut String) -> Option<T> + Kernel,
+        finish: impl Fn(T, &str) -> Value + Kernel,
+        kernel: F,
+    ) -> Term
+    where
+        F: for<'a> Fn(Value<'a>, &'a mut String) -> Outcome<'a> + Kernel,
+    {
+        let run = move |column: Column| {
+            let input = Operand::of(&column);
+            let (rows, mut results) = (input.cells.len(), Results::following(&input.cells));
+            let mut slots = [const { (None, String::new()) }; STRIDE];
+            for first in (0..rows).step_by(STRIDE) {
+                for (row, (answer, scratch)) in (first..rows).zip(&mut slots) {
+                    scratch.clear();
+                    *answer = if input.failure(row).is_none() {
+                        quick(input.cells.get(row), scratch)
+                    } else {
+                        None
+                    };
+                }
+                for (row, (answer, scratch)) in (first..rows).zip(&mut slots) {
+                    match *answer {
+                        Some(answer) => results.values.push(finish(answer, scratch)),
+                        None => results.push(input.get(row).and_then(|value| kernel(value, scratch))),
+                    }
+                }
+            }
+            results.finish()
+        };
+        Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty }
     }
 
     /// Like [`Term::map`], on each value's text form. Null and missing stay as they are.

@@ -80,11 +80,16 @@ impl Number {
     /// Reads text with spaces around it, a sign, grouped thousands and an exponent.
     #[inline(always)]
     pub fn parse(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
-        let point = if separator == DecimalSeparator::Comma { b',' } else { b'.' };
-        match spelling::read_plain(text.as_bytes(), point) {
+        match Self::parse_small(text, separator) {
             Some((units, scale)) => Ok(Number::Small { units, scale }),
             None => spelling::read_any(text, separator),
         }
+    }
+
+    /// The units and scale of a number that is short and plain, as most are.
+    #[inline(always)]
+    pub fn parse_small(text: &str, separator: DecimalSeparator) -> Option<(i64, u32)> {
+        spelling::read_plain(text.as_bytes(), if separator == DecimalSeparator::Comma { b',' } else { b'.' })
     }
 
     /// `units` / 10^`scale`.

@@ -124,12 +124,13 @@ impl Layout {
     /// Reads `text`, with spaces around it. A layout without a year gives the year 0, as in Go.
     #[inline(always)]
     pub fn parse(&self, text: &str) -> Option<Moment> {
-        if let Some(fixed) = &self.fixed
-            && let Some(moment) = fixed.parse(text.as_bytes())
-        {
-            return Some(moment);
-        }
-        read::read(&self.elements, super::text::trim(text))
+        self.parse_fixed(text).or_else(|| read::read(&self.elements, super::text::trim(text)))
+    }
+
+    /// Reads only text that has every digit of a numeric layout in its place.
+    #[inline(always)]
+    pub fn parse_fixed(&self, text: &str) -> Option<Moment> {
+        self.fixed.as_ref()?.parse(text.as_bytes())
     }
 
     /// Appends what the moment's own calendar and clock show.
