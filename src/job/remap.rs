@@ -27,9 +27,9 @@ impl Block for RemapMapping {
         let source: Option<Located<String>> = section.require("from", "The input field.");
         let to = section
             .node::<String>("to", "Its name in the output, or `~` to drop it. Default: the same name.");
-        let required: Option<Located<bool>> =
-            section.get("required", "Fails a record in which it is missing or blank.");
-        let ty: Option<Located<FieldType>> = section.get("type", "What its values must be.");
+        let required: bool =
+            section.get_or_default("required", "Fails a record in which it is missing or blank.");
+        let ty: Option<FieldType> = section.get("type", "What its values must be.");
         let format: Option<Located<Layout>> =
             section.get("input_date_format", "The format of a `date` field. Default: `2006-01-02`.");
         let OneOrMany::<Located<String>>(calls) = section.get_or_default(
@@ -37,17 +37,15 @@ impl Block for RemapMapping {
             "`upper()`, `lower()`, `trim()` or `date_format(…)`, or a list of them.",
         );
 
-        let is_date = ty.as_ref().is_some_and(|ty| ty.value == FieldType::Date);
+        let is_date = ty == Some(FieldType::Date);
         if let Some(format) = format.as_ref().filter(|_| !is_date) {
             let problem = Diagnostic::at(&format.span, "`input_date_format` needs `type: date`");
             section.report::<()>(problem.hint("set the type, or write `transform: date_format(from, to)`"));
         }
         let mut layout =
             format.map(|format| format.value).or_else(|| is_date.then(|| Layout::known("2006-01-02")));
-        let required = required.filter(|required| required.value);
-        let mut steps =
-            Vec::from_iter(required.as_ref().map(|flag| validate::required().named("required", &flag.span)));
-        steps.extend(ty.map(|ty| check_type(ty.value, layout.clone()).named("type", &ty.span)));
+        let mut steps = Vec::from_iter(required.then(|| validate::required().named("required")));
+        steps.extend(ty.map(|ty| check_type(ty, layout.clone()).named("type")));
         for call in calls.iter().filter(|call| !call.is_empty()) {
             steps.extend(transform(call, &mut layout).map_or_else(|problem| section.report(problem), Some));
         }
@@ -56,7 +54,7 @@ impl Block for RemapMapping {
             Some(node) if node.is_null() || matches!(node.text(), Some("" | "~")) => None,
             Some(node) => Some(crate::settings::Setting::read(node, section.context)?),
         };
-        let need = if required.is_some() { Need::Required } else { Need::Expected };
+        let need = if required { Need::Required } else { Need::Expected };
         Some(RemapMapping(Mapping { source: source?, target, need, sees_targets: false, steps }))
     }
 }
@@ -131,7 +129,7 @@ fn transform(written: &Located<String>, layout: &mut Option<Layout>) -> Result<S
         }
         _ => return Err(Diagnostic::at(&written.span, format!("`{known}` takes no arguments"))),
     };
-    Ok(step.named(known, &written.span))
+    Ok(step.named(known))
 }
 
 fn date_format(reader: DateReader, output: Layout) -> Step {

@@ -106,7 +106,7 @@ impl Block for Rule {
 }
 
 fn read_filter(parameters: &mut Section) -> Option<Step> {
-    let operator: Option<Located<Operator>> = parameters.require("operator", "How the column is compared.");
+    let operator: Option<Operator> = parameters.require("operator", "How the column is compared.");
     let value: Located<Literal> = parameters.require("value", "What it is compared with.")?;
     if value.value.value().is_null() {
         let problem = Diagnostic::at(&value.span, "no row could pass a comparison with null");
@@ -114,7 +114,7 @@ fn read_filter(parameters: &mut Section) -> Option<Step> {
             .report(problem.hint("to leave out null and empty values, write `operator: ne, value: ''`"));
     }
     let (operator, value) = (operator?, value.value);
-    let step = match operator.value {
+    let step = match operator {
         Operator::Eq => compare(Comparison::Equal, value),
         Operator::Ne => compare(Comparison::Unequal, value),
         Operator::Gt => compare(Comparison::Greater, value),
@@ -123,7 +123,7 @@ fn read_filter(parameters: &mut Section) -> Option<Step> {
         Operator::Lte => compare(Comparison::AtMost, value),
         Operator::Contains => contains(value.value().text().into_owned()),
     };
-    Some(step.named(operator.name(), &operator.span))
+    Some(step.named(operator.name()))
 }
 
 fn compare(comparison: Comparison, constant: Literal) -> Step {
@@ -150,20 +150,20 @@ fn contains(part: String) -> Step {
 }
 
 fn read_transform(parameters: &mut Section) -> Option<Step> {
-    let Some(ty) = parameters.require::<Located<TransformType>>("type", "`regex` or `mask`.") else {
+    let Some(ty) = parameters.require::<TransformType>("type", "`regex` or `mask`.") else {
         // The parameters of either type are not at fault.
         ["pattern", "replace", "mask_char"]
             .into_iter()
             .for_each(|key| _ = parameters.node::<String>(key, ""));
         return None;
     };
-    let step = match ty.value {
+    let step = match ty {
         TransformType::Mask => {
             text::mask(parameters.get("mask_char", "The character to cover with. Default: `*`."))
         }
         TransformType::Regex => replace_in_text(Replacer::read(parameters)?),
     };
-    Some(step.named(ty.name(), &ty.span))
+    Some(step.named(ty.name()))
 }
 
 /// Rule files use patterns to redact, so the column counts as hidden.

@@ -82,8 +82,8 @@ impl Call {
                 entries.push((Node { data: scalar("pattern"), ..pattern.clone() }, pattern));
             }
         }
-        let step = Section::with(params.as_ref(), self.span.clone(), context, self.transform.read)?;
-        Some(step.named(self.transform.name, &self.span))
+        let step = Section::with(params.as_ref(), self.span, context, self.transform.read)?;
+        Some(step.named(self.transform.name))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::expr::Scope;
-use crate::settings::{Located, Span};
+use crate::settings::Located;
 use crate::value::kernel::{Fault, Outcome, Term};
 use crate::value::{Literal, Value};
 
@@ -13,7 +13,6 @@ pub type Apply = Arc<dyn Fn(Term, &mut dyn Scope) -> Term + Send + Sync>;
 pub struct Step {
     /// The rule's name in messages and in the report.
     pub name: &'static str,
-    pub span: Span,
     pub apply: Apply,
     /// The fields that it reads besides its input.
     pub reads: Vec<Located<String>>,
@@ -33,7 +32,6 @@ impl Step {
     pub fn new(apply: impl Fn(Term, &mut dyn Scope) -> Term + Send + Sync + 'static) -> Step {
         Step {
             name: "",
-            span: Span::default(),
             apply: Arc::new(apply),
             reads: Vec::new(),
             input_optional: false,
@@ -44,8 +42,8 @@ impl Step {
         }
     }
 
-    pub fn named(self, name: &'static str, span: &Span) -> Step {
-        Step { name, span: span.clone(), ..self }
+    pub fn named(self, name: &'static str) -> Step {
+        Step { name, ..self }
     }
 }
 
