@@ -40,7 +40,7 @@ pub enum Command {
     Infer { file: Option<String> },
     /// Try a job, or make one, on a local web page
     Preview {
-        /// A job or a data file to start with
+        /// A job (.yaml), or a data file, to start with
         job: Option<String>,
         /// The port to listen on [default: any free one]
         #[arg(long, value_name = "N")]

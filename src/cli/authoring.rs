@@ -28,13 +28,16 @@ pub fn infer(flags: &Flags) -> Result<()> {
 }
 
 pub fn preview(start: Option<String>, port: Option<u16>, mut flags: Flags) -> Result<()> {
-    match start.as_deref().and_then(Format::of_path) {
-        None | Some(Format::Yaml) => flags.config = start.or(flags.config),
-        Some(_) => flags.input = start,
+    match start {
+        Some(path) if flags.input.is_none() && Format::of_path(&path) != Some(Format::Yaml) => {
+            flags.input = Some(path)
+        }
+        job => flags.config = job.or(flags.config),
     }
     // What is wrong with the job is for the page to show.
-    let job = Job::read(flags.config.as_deref(), &flags.overrides()).ok();
-    let chosen = job.as_ref().and_then(Chosen::of_job);
+    let job = Job::read(flags.config.as_deref(), &flags.overrides())
+        .or_else(|_| Job::read(None, &flags.overrides()))?;
+    let chosen = Chosen::of_job(&job);
     let session =
         Session::new(job_text(&flags)?, chosen, flags.overrides(), flags.tuning(), logging::take_kept);
     signals::clean_up_on_exit()?;

@@ -6,7 +6,7 @@ mod record_tag;
 
 use std::io::Read;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use self::fields::Fields;
 use crate::format::output::Scratch;
@@ -80,7 +80,6 @@ impl Settings {
 struct Found {
     job: Job,
     has_header: bool,
-    findings: Vec<(&'static str, String)>,
     fields: Fields,
     report: Report,
 }
@@ -100,58 +99,61 @@ pub fn infer(mut settings: Settings, overrides: &Overrides, tuning: &Tuning) -> 
     if let Some((_, path)) = &copy {
         (reading.input, reading.from) = (Some(path.replace('$', "$$")), source.format);
     }
-    let found = loop {
-        let job = settings.job(&reading)?;
-        match read(&job, tuning) {
-            Ok(found) => break found,
-            Err(error) if try_another_way(&job, &format!("{error:#}"), &mut settings) => {}
-            Err(error) => match &copy {
-                Some((_, path)) => anyhow::bail!(format!("{error:#}").replace(path, "the input")),
-                None => return Err(error),
-            },
-        }
-    };
     if let Some(format) = source.format {
         settings.0.retain(|setting| setting.key != "type");
         settings.0.insert(0, Setting { key: "type".to_owned(), yaml: format.name().to_owned(), remark: "" });
     }
-    // Each of several files has a dialect and a header of its own.
-    if input::paths(&found.job.source.options.file).is_ok_and(|paths| paths.len() == 1) {
-        for (key, yaml) in &found.findings {
-            if !settings.has(key) {
-                settings.set(key, yaml.clone(), "");
-            }
+    loop {
+        let error = match read(&mut settings, &reading, tuning) {
+            Ok(found) => return Ok(playbook::write(settings, &found, overrides)),
+            Err(error) => error,
+        };
+        let complaint = format!("{error:#}");
+        if !try_another_way(&settings.job(&reading)?, &complaint, &mut settings) {
+            return Err(copy.map_or(error, |(_, path)| anyhow!(complaint.replace(&path, "the input"))));
         }
     }
-    Ok(playbook::write(settings, &found, overrides))
 }
 
-fn read(job: &Job, tuning: &Tuning) -> Result<Found> {
-    let (mut header, mut findings) = (None, Vec::new());
+fn read(settings: &mut Settings, reading: &Overrides, tuning: &Tuning) -> Result<Found> {
+    let (job, mut header) = (settings.job(reading)?, None);
     // A query is sent only once, and its rows bring their header along.
     let is_query = job.source.format == Some(Format::Postgres);
     if !is_query {
-        let source = run::open_source(job, &Tuning::default(), false)?;
+        let source = run::open_source(&job, &Tuning::default(), false)?;
         header = source.header().map(|header| Fields::named(header.iter().map(|field| &*field.name)));
-        findings = source.findings();
+        // Each of several files has a dialect and a header of its own.
+        let is_one_file = input::paths(&job.source.options.file)?.len() == 1;
+        for (key, yaml) in source.findings() {
+            if is_one_file && !settings.has(key) {
+                settings.set(key, yaml, "");
+            }
+        }
     }
-    let has_header = is_query || header.is_some();
+    let (job, has_header) = (settings.job(reading)?, is_query || header.is_some());
     let fields = Turnstile::new(header.unwrap_or_default());
     let visit = |rows: &Rows, turn: &Turn| {
         let own = Fields::of(rows);
         fields.enter(turn)?.merge(own);
         Ok(())
     };
-    let (report, result) = run::run(job, &Target::Visitor(&visit), tuning);
+    let (report, result) = run::run(&job, &Target::Visitor(&visit), tuning);
     result?;
-    Ok(Found { job: job.clone(), has_header, findings, fields: fields.into_inner(), report })
+    Ok(Found { job, has_header, fields: fields.into_inner(), report })
 }
 
 /// Adds the setting that a reader's `complaint` asks for, if there is a likely value for it.
 fn try_another_way(job: &Job, complaint: &str, settings: &mut Settings) -> bool {
     let asks_for = |key: &str| complaint.contains(&format!("source.{key}")) && !settings.has(key);
     if asks_for("encoding") {
-        let encoding = if complaint.contains("UTF-16") { "utf-16le" } else { "windows-1252" };
+        let mut start = [1; 2];
+        let _ =
+            std::fs::File::open(&job.source.options.file).and_then(|mut file| file.read_exact(&mut start));
+        let encoding = match start {
+            [0, _] => "utf-16be",
+            _ if complaint.contains("UTF-16") => "utf-16le",
+            _ => "windows-1252",
+        };
         log::warn!("the input is not UTF-8, so the job guesses {encoding}; check its accented letters");
         settings.set(
             "encoding",

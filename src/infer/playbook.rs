@@ -22,8 +22,8 @@ pub fn write(mut settings: Settings, found: &Found, overrides: &Overrides) -> St
 
     let mut text = match rows {
         0 => "# The source has no records to take types from.\n".to_owned(),
-        1 => "# Each conversion here fits the source's one record.\n".to_owned(),
-        _ => format!("# Each conversion here fits all {rows} records of the source.\n"),
+        1 => "# Each inferred conversion fits the source's one record.\n".to_owned(),
+        _ => format!("# Each inferred conversion fits all {rows} records of the source.\n"),
     };
     text += &settings.to_yaml();
     if format == Some(Format::Postgres) && !settings.has("db") {
@@ -34,6 +34,9 @@ pub fn write(mut settings: Settings, found: &Found, overrides: &Overrides) -> St
             text += "  # If this list holds the records, say so here, and infer again from this job:\n";
             text += &format!("  # recordsPath: {}\n", scalar(&leaf.name));
         }
+    }
+    if found.job.source.options.header_row.is_some_and(|row| row > 0) && names_are_data(&leaves, &verdicts) {
+        text += "  # The header looks like a record. If there is no header, set headerRow to 0, and infer again.\n";
     }
     text += &destination(overrides);
     if !leaves.is_empty() {
@@ -60,10 +63,25 @@ pub fn write(mut settings: Settings, found: &Found, overrides: &Overrides) -> St
     text
 }
 
+/// Whether each converted field's name would be a value of its type, and there is such a field.
+fn names_are_data(leaves: &[Leaf], verdicts: &[Verdict]) -> bool {
+    let mut converted = leaves
+        .iter()
+        .zip(verdicts)
+        .filter_map(|(leaf, verdict)| Some((leaf, verdict.as_ref().ok()?)))
+        .peekable();
+    converted.peek().is_some()
+        && converted.all(|(leaf, conversion)| {
+            // `n` and `y` are common names.
+            !matches!(conversion, Conversion::Boolean(_) if leaf.name.len() == 1)
+                && conversion.apply(Value::Text(&leaf.name), &mut String::new()).kind() != Kind::Text
+        })
+}
+
 /// The `decimalSeparator` that the conversions need.
 fn to_state(verdicts: &[Verdict], shared: Option<DecimalSeparator>) -> DecimalSeparator {
-    let needed = verdicts.iter().flatten().filter_map(separator_of);
-    match needed.into_iter().any(|separator| separator != DecimalSeparator::Unstated) {
+    let mut needed = verdicts.iter().flatten().filter_map(separator_of);
+    match needed.any(|separator| separator != DecimalSeparator::Unstated) {
         true => shared.unwrap_or(DecimalSeparator::Point),
         false => DecimalSeparator::Unstated,
     }
@@ -80,7 +98,7 @@ fn destination(overrides: &Overrides) -> String {
     let format = overrides.to.map(|format| format!("  type: {}\n", format.name()));
     let file = overrides.output.as_ref().map(|path| format!("  file: {}\n", scalar(path)));
     match (format, file) {
-        (None, None) => "\n# Rows go to standard output as JSON, unless --output or this names a file:\n\
+        (None, None) => "\n# Without this or --output, rows go to standard output as JSON.\n\
             # destination: {file: out.xlsx}\n"
             .to_owned(),
         (format, file) => {

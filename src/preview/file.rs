@@ -25,13 +25,9 @@ pub struct Chosen {
 impl Chosen {
     /// The input of a job that the user named on the command line, if it is a file.
     pub fn of_job(job: &Job) -> Option<Self> {
-        let (path, format) = (&job.source.options.file, job.source.format?);
-        (format != Format::Postgres && path != "-").then(|| Chosen {
-            name: path.clone(),
-            path: path.clone(),
-            format: Some(format),
-            _folder: None,
-        })
+        let (path, format) = (&job.source.options.file, job.source.format);
+        let is_file = format != Some(Format::Postgres) && !["", "-"].contains(&path.as_str());
+        is_file.then(|| Chosen { name: path.clone(), path: path.clone(), format, _folder: None })
     }
 
     pub(super) fn receive(name: &str, length: u64, content: &mut dyn Read) -> Result<Self> {

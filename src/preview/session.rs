@@ -68,7 +68,7 @@ impl Session {
         confined(settings.job(&reading)?)?;
         let bare = settings.to_yaml();
         Ok(match infer::infer(settings, &reading, &self.tuning) {
-            Ok(job) => json!({"job": job}),
+            Ok(job) => json!({"job": job, "warnings": self.warnings(chosen)}),
             Err(error) => json!({"job": bare, "failure": chosen.named_in(&format!("{error:#}"))}),
         })
     }

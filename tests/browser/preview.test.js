@@ -89,7 +89,7 @@ test("from an upload, through edits, to a download", async (context) => {
   await press("id");
   await control("Which duplicate stays").selectOption("last");
   await see("#legend", "2 written1 filtered out1 rejected1 duplicates");
-  await see("#rejected .record", "7,25");
+  await see("#rejected td", "7,25");
 
   await control("Format of the result").selectOption("csv");
   await press("Download result");
@@ -134,7 +134,7 @@ sort: [{field: b, descending: true}]
   const edited = await control("The job as YAML").inputValue();
   assert.match(edited, /^# Monthly\n[^]* {2}- source: b\n {4}target: b\n[^]*\nsort: \[\{field: b, descending: true\}\]\n$/);
   await control("The job as YAML").fill(edited.replace("source: b", "source: bb"));
-  await see("#problems", "did you mean `b`?");
+  await see("#problems", "did you mean b?");
   assert.equal(await page.locator("#gutter .bad").textContent(), "5");
   await press("Undo");
   await page.locator("#problems").waitFor({ state: "hidden" });
@@ -144,6 +144,16 @@ sort: [{field: b, descending: true}]
   await see("#legend", "1 filtered out");
   assert.equal(await control("Keep only rows where").inputValue(), "c == 'x'");
   assert.deepEqual(mishaps, []);
+});
+
+test("mappings of one source are dropped and kept one by one", async (context) => {
+  const job = "source: {file: in.csv}\nmappings: [{source: a, target: x, transform: toUpperCase}, {source: a, target: y}]";
+  const { control, see, download } = await open(context, { "job.yaml": job, "in.csv": "a\nb\n" }, "job.yaml");
+  await control("Keep a").first().uncheck();
+  await see("#output-size", "1 field");
+  await control("Keep a").first().check();
+  await control("Format of the result").selectOption("csv");
+  assert.equal(await download("Download result"), "x,y\nB,b\n");
 });
 
 test("a job without mappings gets them with its first edit", async (context) => {

@@ -39,7 +39,7 @@ export const session = () => ask("session");
 /** @type {(file: File) => Promise<Session>} */
 export const upload = (file) => ask(`upload/${encodeURIComponent(file.name)}`, file);
 
-/** @type {(job: string) => Promise<{job: string, failure?: string}>} */
+/** @type {(job: string) => Promise<{job: string, failure?: string, warnings?: string[]}>} */
 export const infer = (job) => ask("infer", JSON.stringify({ job }));
 
 /** @type {(job: string, edits: Edit[]) => Promise<View>} */

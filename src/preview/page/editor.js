@@ -4,6 +4,10 @@ import { control, make, onTyped, part } from "./dom.js";
 
 /** @import { Problem, View } from "./api.js" */
 
+/** Messages put names between backticks. @param {string} message */
+const withCode = (message) =>
+  message.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? make("code", {}, piece) : piece));
+
 export class Editor {
   #area = control("yaml", HTMLTextAreaElement);
   #gutter = part("gutter");
@@ -34,10 +38,10 @@ export class Editor {
     this.#number();
     const item = (/** @type {Problem} */ { line, message, hint }) => {
       const place = line ? [make("button", { onclick: () => this.#goTo(line) }, `Line ${line}`)] : [];
-      const words = make("span", {}, message, ...(hint ? [make("small", {}, hint)] : []));
+      const words = make("span", {}, ...withCode(message), make("small", {}, ...withCode(hint ?? "")));
       return make("li", { className: "bad" }, ...place, words);
     };
-    const warned = warnings.map((warning) => make("li", { className: "warn" }, warning));
+    const warned = warnings.map((warning) => make("li", { className: "warn" }, make("span", {}, ...withCode(warning))));
     part("problems").replaceChildren(...problems.map(item), ...warned);
   }
 

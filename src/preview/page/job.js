@@ -142,6 +142,31 @@ export class Chain {
   }
 }
 
+/**
+ * Several mappings may have one source. Each keeps its key while its target stays, or else takes the first free one.
+ * @param {Block[]} mappings
+ * @param {Field[]} before
+ * @returns {Field[]}
+ */
+function withKeys(mappings, before) {
+  const identity = (/** @type {Block} */ { source, target }) => yaml([scalar(text(source)), scalar(text(target))]);
+  const known = new Map(before.map((field) => [identity(field.mapping), field.key]));
+  const keys = mappings.map((mapping) => {
+    const key = known.get(identity(mapping));
+    known.delete(identity(mapping));
+    return key;
+  });
+  const taken = new Set(keys);
+  return mappings.map((mapping, index) => {
+    const source = text(mapping.source);
+    let use = 1;
+    while (taken.has(`${use} ${source}`)) use += 1;
+    const key = keys[index] ?? `${use} ${source}`;
+    taken.add(key);
+    return { key, source, index, mapping, kept: true };
+  });
+}
+
 export class Job {
   /**
    * @param {View} view
@@ -156,15 +181,10 @@ export class Job {
     this.inputIsOpen = view.input?.open ?? false;
     this.keys = list(block(this.tree.dedup).keys).map(text);
 
-    /** @type {Map<string, number>} */
-    const uses = new Map();
     /** @type {Field[]} */
-    this.fields = mappings.map((mapping, index) => {
-      const source = text(mapping.source);
-      uses.set(source, (uses.get(source) ?? 0) + 1);
-      return { key: `${uses.get(source)} ${source}`, source, index, mapping, kept: true };
-    });
-    const roots = new Set([...uses.keys()].flatMap((source) => [source, source.split(".")[0]]));
+    this.fields = withKeys(mappings, before);
+    const roots = new Set(this.fields.flatMap(({ source }) => [source, source.split(".")[0]]));
+    const targets = new Set(mappings.map((mapping) => text(mapping.target)));
     const inputs = new Set(view.input?.fields);
     const kept = this.keepsUnmapped || mappings.length === 0;
     const present = new Set(this.fields.map((field) => field.key));
@@ -173,7 +193,8 @@ export class Job {
       present.add(field.key);
     };
     before.forEach((field, at) => {
-      if (!kept && (inputs.has(field.source) || inputs.has(field.source.split(".")[0]))) add(field, at);
+      const exists = inputs.has(field.source) || inputs.has(field.source.split(".")[0]) || targets.has(field.source);
+      if (exists && !kept) add(field, at);
     });
     for (const source of [...inputs].filter((name) => !roots.has(name))) {
       const mapping = { source: scalar(source), target: scalar(source) };

@@ -75,9 +75,9 @@ async function start(job) {
 /** @param {string} settings A job whose `source` settings are kept. */
 async function infer(settings) {
   notify("", `Reading all of ${session.file?.name} to find its types…`);
-  const { job, failure } = await api.infer(settings);
+  const { job, failure, warnings = [] } = await api.infer(settings);
   await start(job);
-  if (failure) notify("bad", failure);
+  notify(failure ? "bad" : "warn", failure ?? warnings.join("\n"));
 }
 
 /** @param {number} bytes */
@@ -106,11 +106,13 @@ function choose(file) {
       const way = "Name it on the command line instead: colander preview FILE";
       throw new Error(`${file.name} is over the limit of ${sizeOf(session.uploadLimit)}. ${way}`);
     }
-    // A job from the command line that has had no file yet was waiting for this one.
-    const waiting = session.file ? "" : session.job;
+    // A job from the command line that has found no file yet was waiting for this one.
+    const waiting = (session.file?.size ?? null) === null ? editor.text || session.job : "";
+    const replaces = !waiting && editor.text !== "";
     notify("", `Loading ${file.name}…`);
     showSession(await api.upload(file));
     await (waiting ? start(waiting) : infer(""));
+    if (replaces && part("notice").hidden) notify("", "This file has a new job. Undo brings back the one before.");
   });
 }
 
@@ -135,7 +137,8 @@ part("save-job").onclick = () =>
 undo.onclick = () =>
   enqueue(async () => {
     if (versions.length > 1) versions.pop();
-    await start(versions.at(-1) ?? "");
+    editor.text = versions.at(-1) ?? "";
+    await refresh();
   });
 
 part("infer").onclick = () => enqueue(() => infer(editor.text));

@@ -24,7 +24,7 @@ export function showResults({ input, result }) {
   if (!result) return;
   showTable("output", result.output);
   showBalance(result.counts, result.sample);
-  showRejections(result.rejections, result.counts.rejected);
+  showRejections(result.rejections, result.counts.rejected, input?.fields.slice(0, input.columns) ?? []);
   part("halts").hidden = !result.halts;
 }
 
@@ -94,15 +94,21 @@ function showTable(id, { fields, columns, rows, count }) {
 /**
  * @param {Rejection[]} rejections
  * @param {number} count
+ * @param {string[]} fields The input's.
  */
-function showRejections(rejections, count) {
+function showRejections(rejections, count, fields) {
   part("rejects").hidden = count === 0;
   part("rejected-size").textContent = share(rejections.length, count, "row");
-  const heads = ["Line", "Why", "As it was read"].map((name) => make("th", { scope: "col" }, name));
-  const row = (/** @type {Rejection} */ { line, reasons, record }) => [
-    make("td", {}, String(line)),
-    make("td", { className: "why" }, reasons.join("\n")),
-    make("td", { className: "record" }, ...record.map((cell) => make("span", {}, cell))),
+  // A record that fits no columns comes as its raw text.
+  const hasCells = (/** @type {Rejection} */ { record }) => record.length === fields.length && record.length > 1;
+  const columns = rejections.some(hasCells) ? fields : ["As it was read"];
+  const row = (/** @type {Rejection} */ rejection) => [
+    make("td", {}, String(rejection.line)),
+    make("td", { className: "why" }, rejection.reasons.join("\n")),
+    ...(hasCells(rejection)
+      ? rejection.record.map((text) => cellOf(["text", text]))
+      : [make("td", { className: "raw", colSpan: columns.length }, rejection.record.join(" | "))]),
   ];
+  const heads = ["Line", "Why", ...columns].map((name) => make("th", { scope: "col" }, make("span", {}, name)));
   draw("rejected", heads, rejections.map(row));
 }
