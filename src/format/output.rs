@@ -112,6 +112,11 @@ pub fn is_inherited(path: &str) -> bool {
         || path.starts_with("/proc/self/fd/")
 }
 
+/// Whether `path` may be a pipe or a device, which cannot be read or written a second time.
+pub fn is_stream(path: &str) -> bool {
+    is_inherited(path) || fs::metadata(path).is_ok_and(|file| !file.is_file())
+}
+
 pub struct Output {
     name: String,
     stream: Box<dyn Write + Send>,

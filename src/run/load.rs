@@ -9,6 +9,7 @@ use super::ledger::{Notes, Rejection};
 use super::spool::widened;
 use super::stage::{Cargo, Context, Stage};
 use crate::format::Format;
+use crate::format::output::is_stream;
 use crate::format::sink::{Deferred, Needs, Rows, Sink, SinkRequest};
 use crate::format::turn::{Turn, Turnstile};
 use crate::job::{ErrorMode, Mapping};
@@ -112,7 +113,7 @@ impl<'a> Load<'a> {
         // A pipe cannot be read or written again if a typed source's `NaN` or distant date does not fit.
         let (source, destination) = (&self.context.job.source, &self.context.job.destination);
         let one_try = matches!(source.format, Some(Format::Postgres | Format::Parquet | Format::Arrow))
-            && (source.options.file == "-" || destination.options.file == "-");
+            && (is_stream(&source.options.file) || is_stream(&destination.options.file));
         self.needs == Needs::Types && (!field.ty.is_settled() || self.context.distrusts_types || one_try)
     }
 

@@ -70,7 +70,7 @@ pub fn run(job: &Job, target: &Target, tuning: &Tuning) -> (Report, Result<()>) 
         let result = attempt(&context, &mut ledger);
         if let (Err(error), false) = (&result, context.distrusts_types)
             && error.is::<Misfit>()
-            && job.source.options.file != "-"
+            && !crate::format::output::is_stream(&job.source.options.file)
         {
             log::debug!("{error}; starting again, to choose the types from the values");
             context.distrusts_types = true;

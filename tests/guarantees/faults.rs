@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 
-use crate::support::{Folder, Ran, finish};
+use crate::support::{Folder, Ran, finish, project};
 use crate::{FILES, shell};
 
 const SMALL: &str = "id\n1\n";
@@ -259,6 +259,20 @@ fn a_pipe_is_written_to_and_not_replaced() {
             format!("mkfifo {pipe}; $0 convert in.csv {pipe} & $0 convert {pipe} --to csv && wait $!");
         assert_eq!(run_shell(&folder, &script).succeeded().stdout, SMALL);
         assert!(fs::metadata(folder.path(&pipe)).unwrap().file_type().is_fifo());
+    }
+}
+
+#[test]
+fn a_value_that_does_not_fit_its_type_never_makes_a_pipe_start_again() {
+    let folder = Folder::new();
+    folder.write("far.parquet", fs::read(project("testdata/cases/files/far.parquet")).unwrap());
+    let expected = folder.run("convert far.parquet --to csv").succeeded().stdout;
+    for script in [
+        "cat far.parquet | $0 convert /dev/stdin out.arrow --from parquet",
+        "$0 convert far.parquet /dev/fd/1 --to arrow | cat >out.arrow",
+    ] {
+        run_shell(&folder, script).succeeded();
+        assert_eq!(folder.run("convert out.arrow --to csv").succeeded().stdout, expected);
     }
 }
 

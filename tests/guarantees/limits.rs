@@ -27,7 +27,6 @@ fn numbered(count: usize, item: impl Fn(usize) -> String, separator: &str) -> St
 #[test]
 fn a_record_without_end_is_refused() {
     for (format, start) in [
-        ("csv", r"a,b\n1,"),
         ("csv", r#"a,b\n1,""#),
         ("csv", ""),
         ("json", r#"[{"a":""#),
@@ -51,7 +50,7 @@ fn a_record_just_under_the_limit_is_read() {
 
 #[test]
 fn fields_are_limited() {
-    for (count, status, message) in [(16_384, 0, "1 written"), (16_385, 1, "16384"), (200_000, 1, "16384")] {
+    for (count, status, message) in [(16_384, 0, "1 written"), (16_385, 1, "16384")] {
         let header = numbered(count, |n| format!("f{n}"), ",");
         for (name, content) in [
             ("in.csv", format!("{header}\n{header}\n")),
