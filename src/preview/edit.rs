@@ -96,7 +96,10 @@ fn change(parent: &mut Node, path: &[Json], value: Option<Node>, insert: bool) -
             entries.insert(at, (node(Data::Scalar { text: step.as_str()?.to_owned(), plain: false }), null));
             &mut entries[at].1
         }
-        (Data::Map(entries), Some(at)) if removes => return Some(drop(entries.remove(at))),
+        (Data::Map(entries), Some(at)) if removes => {
+            entries.remove(at);
+            return Some(());
+        }
         (Data::Map(entries), Some(at)) => &mut entries[at].1,
         (Data::List(items), Some(at)) if removes => {
             return (at < items.len()).then(|| drop(items.remove(at)));

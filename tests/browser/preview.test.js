@@ -156,10 +156,12 @@ test("mappings of one source are dropped and kept one by one", async (context) =
   assert.equal(await download("Download result"), "x,y\nB,b\n");
 });
 
-test("a job without mappings gets them with its first edit", async (context) => {
+test("a job without mappings gets them with its first edit, and no name hides a field", async (context) => {
   const files = { "job.yaml": "{}", "in.csv": "a,b,c\n1,2,3\n" };
-  const { control, download } = await open(context, files, "job.yaml", "--input", "in.csv");
+  const { control, see, download } = await open(context, files, "job.yaml", "--input", "in.csv");
   await control("Name of c").fill("z");
+  await control("Name of a").fill("c");
+  await see("#notice", "“a” cannot be named “c”");
   await control("Keep b").uncheck();
   await control("Format of the result").selectOption("csv");
   assert.equal(await download("Download result"), "a,z\n1,3\n");

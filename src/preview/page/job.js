@@ -185,7 +185,7 @@ export class Job {
     this.fields = withKeys(mappings, before);
     const roots = new Set(this.fields.flatMap(({ source }) => [source, source.split(".")[0]]));
     const targets = new Set(mappings.map((mapping) => text(mapping.target)));
-    const inputs = new Set(view.input?.fields);
+    const inputs = (this.inputs = new Set(view.input?.fields));
     const kept = this.keepsUnmapped || mappings.length === 0;
     const present = new Set(this.fields.map((field) => field.key));
     const add = (/** @type {Field} */ field, /** @type {number} */ at) => {
@@ -216,6 +216,18 @@ export class Job {
     return [all.indexOf(field), edits];
   }
 
+  /**
+   * A mapping reads an earlier target before an input field of that name, which is not what a form's user means.
+   * @param {string} target
+   * @param {Field} above
+   * @param {Field} below
+   */
+  #refuseHiding(target, above, below) {
+    if (target === below.source && target !== above.source && this.inputs.has(target)) {
+      throw new Error(`“${above.source}” cannot be named “${target}”: the input's “${target}” would then get its values.`);
+    }
+  }
+
   /** Whether taking its mapping away would drop a field. @param {Field} field */
   canDrop(field) {
     const passes = this.keepsUnmapped || (this.mappingCount === 0 && this.inputIsOpen);
@@ -226,8 +238,9 @@ export class Job {
   keep(field, kept) {
     if (kept === field.kept || (!kept && !this.canDrop(field))) return [];
     if (kept) {
-      const at = this.fields.slice(0, this.fields.indexOf(field)).filter((other) => other.kept).length;
-      return [insertMapping(at, field)];
+      const earlier = this.fields.slice(0, this.fields.indexOf(field)).filter((other) => other.kept);
+      earlier.forEach((other) => this.#refuseHiding(text(other.mapping.target), other, field));
+      return [insertMapping(earlier.length, field)];
     }
     const [at, edits] = this.#place(field);
     return [...edits, put(["mappings", at]), ...this.useAsKey(text(field.mapping.target), false)];
@@ -235,6 +248,10 @@ export class Job {
 
   /** @type {(field: Field, name: string) => Edit[]} */
   rename(field, name) {
+    const later = this.fields.slice(this.fields.indexOf(field) + 1);
+    if (name !== text(field.mapping.target)) {
+      later.filter((other) => other.kept).forEach((other) => this.#refuseHiding(name, field, other));
+    }
     const [at, edits] = this.#place(field);
     const old = text(field.mapping.target);
     const keys = this.keys.includes(old) ? this.#setKeys(this.keys.map((key) => (key === old ? name : key))) : [];
