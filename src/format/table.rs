@@ -120,7 +120,7 @@ fn is_wider_table(rows: &[SampleRow], lone: usize) -> bool {
     let wide = below.iter().filter(|row| row.cells.len() > 1).count();
     // pandas writes `,name` above an index and one column.
     let above = &rows[lone - 1];
-    if above.width() > 1 && above.width() == header.width() && !header.after_blank {
+    if above.width() == 2 && header.width() == 2 && !header.after_blank {
         return false;
     }
     let set_off = rows[1..=lone].iter().any(|row| row.after_blank) || rows[0].cells.len() > 1;

@@ -102,8 +102,12 @@ impl Execution<'_> {
         // New columns join the frame only when its rows change: it takes time by its width to add one.
         let mut made = Made::default();
         for (index, Task { op, reads, done }) in self.plan.steps.iter().enumerate().skip(first_step) {
-            let by_column = matches!(op, Op::Evaluate { .. } | Op::Settle { .. } | Op::Probe { .. });
-            if !by_column && !made.is_empty() && !(matches!(op, Op::Reject) && failed.is_empty()) {
+            let keeps_rows = match op {
+                Op::Evaluate { .. } | Op::Settle { .. } | Op::Probe { .. } => true,
+                Op::Reject => failed.is_empty(),
+                Op::Keep(_) | Op::Unpivot(_) | Op::Flatten(_) => false,
+            };
+            if !keeps_rows && !made.is_empty() {
                 frame = frame.hstack(&made.drain().map(|(_, column)| column).collect::<Vec<_>>())?;
             }
             let operands = || {

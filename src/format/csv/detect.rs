@@ -123,8 +123,10 @@ impl Reading {
         // A list whose values hold a `|` now and then is not a table under a title.
         // Nor is one under a name such as `tags`, which no title would be.
         let is_name = |cell: &String| cell.chars().all(|c| c.is_lowercase() || c == '_');
-        let under_name =
-            index == 1 && !header.after_blank && matches!(&self.rows[0].cells[..], [only] if is_name(only));
+        let under_name = self.dialect.delimiter == "|"
+            && index == 1
+            && !header.after_blank
+            && matches!(&self.rows[0].cells[..], [only] if is_name(only));
         let doubtful = index > 0
             && !self.dialect.delimiter.starts_with(usual)
             && (under_name || alike * 5 < below.len() * 4);
