@@ -125,6 +125,11 @@ impl Format {
         }
     }
 
+    /// Says why the format cannot be written with these options, whatever the rows.
+    pub fn objection(self, options: &DestinationOptions) -> Option<String> {
+        if self == Format::Xlsx { xlsx::objection(options) } else { None }
+    }
+
     /// Checks, without changing anything, that the destination would take rows with these fields.
     pub fn check_destination(self, options: &DestinationOptions, fields: &[Field]) -> Result<()> {
         if self == Format::Postgres { postgres::check(options, fields) } else { Ok(()) }

@@ -178,6 +178,7 @@ impl Destination {
             None => return Err(unknown_format(&self.span, &options.file, "--to")),
             _ => format,
         };
-        Ok(())
+        let objection = self.format.and_then(|format| format.objection(options));
+        objection.map_or(Ok(()), |reason| Err(Diagnostic::at(&self.span, reason)))
     }
 }

@@ -16,7 +16,7 @@ mod typed;
 mod write;
 
 pub use read::open;
-pub use write::create;
+pub use write::{create, objection};
 
 /// The size of a sheet in Excel.
 const ROWS: u32 = 1 << 20;

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use foldhash::HashMap;
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, FormatBorder, Workbook, Worksheet, XlsxError};
 
@@ -28,24 +28,34 @@ const TALLEST: u32 = 540;
 /// The library keeps about half a kilobyte for each row that has a height.
 const ROWS_FITTED: u32 = 10_000;
 
-pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box<dyn Sink>> {
-    let (path, name) = (&options.file, options.sheet_name.as_deref().unwrap_or("Sheet1"));
+fn sheet_name(options: &DestinationOptions) -> &str {
+    options.sheet_name.as_deref().unwrap_or("Sheet1")
+}
+
+/// Says why no workbook can be written with these options.
+pub fn objection(options: &DestinationOptions) -> Option<String> {
+    let (path, name) = (&options.file, sheet_name(options));
     let extension =
         Path::new(Compression::split(path).0).extension().unwrap_or_default().to_ascii_lowercase();
     if ["xls", "xlsb", "xlsm", "ods"].iter().any(|other| extension == *other) {
-        bail!(
-            "cannot write {path}: workbooks are written as .xlsx, and .{} is only read",
-            extension.display()
-        );
+        let extension = extension.display();
+        return Some(format!(
+            "cannot write {path}: workbooks are written as .xlsx, and .{extension} is only read"
+        ));
     }
+    rust_xlsxwriter::utility::check_sheet_name(name).is_err().then(|| {
+        format!("`{name}` cannot be a sheetName: Excel takes up to 31 characters, none of [ ] : * ? / \\, and no ' at either end")
+    })
+}
+
+pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box<dyn Sink>> {
+    let (path, name) = (&options.file, sheet_name(options));
     if !options.overwrite {
         check_no_other_sheets(path, name)?;
     }
     let mut book = Workbook::new();
     let mut sheet = book.new_worksheet_with_constant_memory().context("cannot create a temporary file")?;
-    sheet.set_name(name).map_err(|_| {
-        anyhow!("`{name}` cannot be a sheetName: Excel takes up to 31 characters, none of [ ] : * ? / \\, and no ' at either end")
-    })?;
+    sheet.set_name(name)?;
     let bold = Format::new().set_bold().set_background_color(0xE8EEF4).set_border_bottom(FormatBorder::Thin);
     let mut widths = Vec::new();
     for (column, field) in request.fields.iter().enumerate() {
