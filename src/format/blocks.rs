@@ -105,12 +105,19 @@ impl BlockReader {
             self.line = first_line + count_lines(&bytes);
             self.after_carriage_return = *last == b'\r';
         }
-        Block { bytes, first_line, place: self.place.clone(), converted: self.text.converted }
+        Block {
+            line_ends: self.line.saturating_sub(first_line) as usize,
+            bytes,
+            first_line,
+            place: self.place.clone(),
+            converted: self.text.converted,
+        }
     }
 }
 
 /// Whole records, not yet checked to be text.
 pub struct Block {
+    pub line_ends: usize,
     bytes: Vec<u8>,
     first_line: u64,
     place: Arc<Place>,
@@ -126,7 +133,7 @@ impl Block {
     /// All of the text or, if some bytes are foreign to it, the records before them and the error.
     /// `whole_records` gives the length of those in a text that breaks off.
     pub fn into_sound_text(self, whole_records: impl Fn(&[u8]) -> usize) -> (Text, Option<anyhow::Error>) {
-        let Block { bytes, first_line, place, converted } = self;
+        let Block { bytes, first_line, place, converted, .. } = self;
         let before = match SharedText::new(bytes) {
             Ok(text) => match converted.and_then(|_| text.find(char::REPLACEMENT_CHARACTER)) {
                 Some(at) => text.as_bytes()[..at].to_vec(),

@@ -204,7 +204,7 @@ impl Execution<'_> {
         );
         let parents = DataFrame::new(frame.height(), repeated)?;
         let widest = longest_row(parents.columns()).max(1);
-        let step = (limits::BATCH_CELLS / 4 / (parents.width() + 2)).min(PIECE_BYTES / widest).max(1);
+        let step = (limits::BATCH_CELLS / 2 / (parents.width() + 2)).min(PIECE_BYTES / widest).max(1);
         for start in (0..total.max(1)).step_by(step) {
             let mut piece = parents.take(&expansion.parents.slice(start as i64, step))?;
             for column in &expansion.columns {
@@ -256,8 +256,8 @@ const PIECE_BYTES: usize = 16 << 20;
 
 /// An upper bound on the text in any one row.
 fn longest_row(columns: &[Column]) -> usize {
-    let longest = |column| Cells::of(column).iter().map(|value| value.ready_text().map_or(0, str::len)).max();
-    columns.iter().filter_map(longest).sum()
+    let longest = |column| Cells::of(column).longest_text();
+    columns.iter().map(longest).sum()
 }
 
 /// The column with null for missing.

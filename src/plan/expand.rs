@@ -38,11 +38,13 @@ impl Unpivot {
             .collect();
         let (rows, cells): (_, Vec<_>) = (frame.height(), columns.iter().map(Cells::of).collect());
         // Polars stacks field upon field. This order puts each record's rows together, without the keys it lacks.
-        let (mut parents, mut order, mut dropped) = (Vec::new(), Vec::new(), 0);
+        let count = rows * cells.len();
+        let (mut parents, mut order, mut dropped) = (Vec::with_capacity(count), Vec::with_capacity(count), 0);
+        let sparse = cells.iter().any(Cells::has_missing);
         for row in 0..rows {
             let present =
-                cells.iter().enumerate().filter(|(_, cells)| !matches!(cells.get(row), Value::Missing));
-            order.extend(present.map(|(field, _)| (field * rows + row) as IdxSize));
+                (0..cells.len()).filter(|field| !sparse || !matches!(cells[*field].get(row), Value::Missing));
+            present.for_each(|field| order.push((field * rows + row) as IdxSize));
             dropped += usize::from(order.len() == parents.len());
             parents.resize(order.len(), row as IdxSize);
         }
@@ -106,7 +108,11 @@ impl Flatten {
                 _ if condition.is_some_and(|condition| condition.get(row) != Value::Bool(true)) => {
                     items.push(Value::Missing)
                 }
-                Value::List(list) => json::for_each_item(list, |item| items.push(item)),
+                Value::List(list) => json::for_each_item(
+                    list,
+                    #[inline(always)]
+                    |item| items.push(item),
+                ),
                 _ if self.error_on_non_list => reason = Some("is not a list".to_owned()),
                 Value::Null | Value::Missing => {}
                 lone => items.push(lone),

@@ -1,11 +1,12 @@
 //! Values as bytes that are equal, or ordered, the way deduplication, grouping and sorting want.
 
+use std::hash::{BuildHasher, Hasher};
+
 use polars::prelude::*;
-use polars_arrow::array::MutableBinaryViewArray;
 
 use crate::value::layout::{self, NotADate};
 use crate::value::number::POWERS;
-use crate::value::{Cells, DecimalSeparator, NotANumber, Number, TextOut, Value};
+use crate::value::{Cells, DecimalSeparator, NotANumber, Number, TextOut, Value, scan};
 
 /// Appends a row's key: each value's text form, and null apart from empty text.
 #[inline(always)]
@@ -23,31 +24,69 @@ pub fn write_key(columns: &[Cells], row: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// Keys, to be grouped or sorted by Polars.
+/// Keys laid end to end. They are all written before any is read, since reading one at once stalls the processor.
 #[derive(Default)]
-pub struct Keys(MutableBinaryViewArray<[u8]>);
+pub struct Keys {
+    pub bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
 
 impl Keys {
-    #[inline]
-    pub fn push(&mut self, key: &[u8]) {
-        self.0.push_value_ignore_validity(key);
+    pub fn with_capacity(count: usize) -> Self {
+        Keys { bytes: Vec::with_capacity(count * 24), ends: Vec::with_capacity(count) }
     }
 
-    pub fn finish(self) -> BinaryChunked {
-        BinaryChunked::with_chunk(PlSmallStr::EMPTY, self.0.freeze())
+    /// Ends the key that has been appended to `bytes`.
+    #[inline(always)]
+    pub fn end_key(&mut self) {
+        self.ends.push(self.bytes.len());
+    }
+
+    /// Takes back what has been appended since the last key.
+    pub fn drop_key(&mut self) {
+        self.bytes.truncate(self.ends.last().copied().unwrap_or(0));
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+    }
+
+    pub fn to_column(&self) -> BinaryChunked {
+        BinaryChunked::from_iter_values(PlSmallStr::EMPTY, (0..self.ends.len()).map(|index| self.get(index)))
     }
 }
 
-/// Visits the positions of each set of equal keys, in rising order; `in_order` by their first, too.
-pub fn for_each_group(
-    keys: &BinaryChunked,
-    in_order: bool,
+#[inline(always)]
+pub fn hash(seed: &impl BuildHasher, key: &[u8]) -> u64 {
+    let mut hasher = seed.build_hasher();
+    hasher.write(key);
+    hasher.finish()
+}
+
+/// Visits the positions of each set of equal keys, in rising order. Polars groups their `hashes`, which is
+/// much faster than grouping bytes, and keys that share a hash by chance are then parted again.
+#[inline]
+pub fn for_each_group<'a>(
+    hashes: Vec<u64>,
+    key: impl Fn(IdxSize) -> &'a [u8],
     mut visit: impl FnMut(&[IdxSize]),
 ) -> PolarsResult<()> {
-    for group in keys.group_tuples(false, in_order)?.iter() {
+    let mut visit_alike = |group: &[IdxSize]| {
+        if group[1..].iter().all(|other| scan::same(key(*other), key(group[0]))) {
+            return visit(group);
+        }
+        let mut sorted = group.to_vec();
+        sorted.sort_by_key(|at| key(*at));
+        sorted.chunk_by(|a, b| key(*a) == key(*b)).for_each(&mut visit);
+    };
+    for group in UInt64Chunked::from_vec(PlSmallStr::EMPTY, hashes).group_tuples(false, false)?.iter() {
         match group {
-            GroupsIndicator::Idx((_, positions)) => visit(positions),
-            GroupsIndicator::Slice([first, length]) => visit(&(first..first + length).collect::<Vec<_>>()),
+            GroupsIndicator::Idx((_, positions)) => visit_alike(positions),
+            GroupsIndicator::Slice([_, 0]) => {}
+            GroupsIndicator::Slice([first, length]) => {
+                visit_alike(&(first..first + length).collect::<Vec<_>>())
+            }
         }
     }
     Ok(())
@@ -160,4 +199,15 @@ fn looks_like_date(text: &str) -> bool {
             && a.max(b) <= 31
     });
     numeric || layout::read_any(text) != Err(NotADate::Other)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn keys_that_share_a_hash_are_parted() {
+        let (keys, mut groups) = ([b"b", b"a", b"b"], Vec::new());
+        super::for_each_group(vec![7; 3], |at| keys[at as usize], |group| groups.push(group.to_vec()))
+            .unwrap();
+        assert_eq!(groups, [vec![1], vec![0, 2]]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use indexmap::IndexMap;
 
 use super::ledger::{Ledger, Notes};
@@ -79,26 +79,38 @@ impl Total {
 
 /// One total's values in a batch, checked and made ready to combine.
 enum Prepared<'a> {
-    Counted(Cells<'a>),
-    Numbers(Vec<Option<Number>>),
+    /// Whether each value counts.
+    Counted(Vec<bool>),
+    /// Each row's units and scale, or [`EMPTY`], or [`LARGE`] and a position in the second list.
+    Numbers(Vec<(i64, u32)>, Vec<Number>),
     /// The values, their ranks, and where each rank starts.
     Ranked(Cells<'a>, Vec<u8>, Vec<usize>),
 }
+
+const EMPTY: u32 = u32::MAX;
+const LARGE: u32 = u32::MAX - 1;
 
 impl Prepared<'_> {
     fn total(&self, rows: impl Iterator<Item = usize> + Clone) -> Option<Total> {
         let mut total = Total { count: 0, found: Found::Nothing };
         match self {
-            Prepared::Counted(cells) => {
-                total.count = rows.filter(|row| !cells.get(*row).is_blank()).count() as i64
-            }
-            Prepared::Numbers(numbers) => {
-                let mut numbers = rows.filter_map(|row| numbers[row].as_ref());
-                if let Some(first) = numbers.next() {
-                    let (sum, count) = numbers.try_fold((first.clone(), 1), |(sum, count), number| {
-                        Some((sum.plus(number)?, count + 1))
-                    })?;
-                    total = Total { count, found: Found::Sum(sum) };
+            Prepared::Counted(counts) => total.count = rows.map(|row| i64::from(counts[row])).sum(),
+            Prepared::Numbers(numbers, large) => {
+                // Runs of one scale are added as plain integers.
+                let (mut sum, mut run, mut run_scale) = (Number::from(0), 0i128, 0);
+                for (units, scale) in rows.map(|row| numbers[row]).filter(|(_, scale)| *scale != EMPTY) {
+                    total.count += 1;
+                    match scale {
+                        _ if scale == run_scale => run += i128::from(units),
+                        LARGE => sum = sum.plus(&large[units as usize])?,
+                        _ => {
+                            (sum, run, run_scale) =
+                                (sum.plus(&Number::from_units(run, run_scale))?, units.into(), scale)
+                        }
+                    }
+                }
+                if total.count > 0 {
+                    total.found = Found::Sum(sum.plus(&Number::from_units(run, run_scale))?);
                 }
             }
             Prepared::Ranked(cells, ranks, starts) => {
@@ -131,17 +143,21 @@ impl<'a> Aggregation<'a> {
     ) -> Prepared<'c> {
         let separator = self.context.job.source.options.decimal_separator;
         match function {
-            Function::Count => Prepared::Counted(cells),
+            Function::Count => Prepared::Counted(cells.iter().map(|value| !value.is_blank()).collect()),
             Function::Sum | Function::Mean => {
-                let number = |(row, value): (usize, Value)| match value.number(separator) {
-                    Ok(number) => Some(number.exact()),
-                    Err(_) if value.is_blank() => None,
-                    Err(error) => {
-                        refuse(row, error.reason());
-                        None
+                let (mut numbers, mut large) = (vec![(0, EMPTY); cells.len()], Vec::new());
+                for (row, slot) in numbers.iter_mut().enumerate() {
+                    match cells.get(row).number(separator) {
+                        Ok(Number::Small { units, scale }) => *slot = (units, scale),
+                        Ok(other) => {
+                            *slot = (large.len() as i64, LARGE);
+                            large.push(other.exact());
+                        }
+                        Err(_) if cells.get(row).is_blank() => {}
+                        Err(error) => refuse(row, error.reason()),
                     }
-                };
-                Prepared::Numbers(cells.iter().enumerate().map(number).collect())
+                }
+                Prepared::Numbers(numbers, large)
             }
             Function::Min | Function::Max => {
                 let (mut ranks, mut starts) = (Vec::new(), vec![0]);
@@ -177,25 +193,31 @@ impl Stage for Aggregation<'_> {
             problems.dedup();
             cargo.reject(row, problems, notes);
         }
-        let (mut keys, mut key) = (Keys::default(), Vec::new());
+        let mut keys = Keys::with_capacity(good.len());
         for &row in &good {
-            key.clear();
-            ordering::write_key(by, row, &mut key);
-            keys.push(&key);
+            ordering::write_key(by, row, &mut keys.bytes);
+            keys.end_key();
         }
-        let (keys, mut firsts, mut totals) = (keys.finish(), Vec::new(), Vec::new());
-        ordering::for_each_group(&keys, true, |group| {
-            firsts.push(group[0] as usize);
-            totals.extend(
-                prepared.iter().map(|prepared| prepared.total(group.iter().map(|at| good[*at as usize]))),
-            );
-        })?;
+        let seed = foldhash::fast::RandomState::default();
+        let hashes = (0..good.len()).map(|at| ordering::hash(&seed, keys.get(at))).collect();
+        let (mut firsts, mut totals) = (Vec::new(), Vec::new());
+        ordering::for_each_group(
+            hashes,
+            |at| keys.get(at as usize),
+            |group| {
+                firsts.push((group[0] as usize, totals.len()));
+                totals.extend(
+                    prepared.iter().map(|prepared| prepared.total(group.iter().map(|at| good[*at as usize]))),
+                );
+            },
+        )?;
+        ensure!(totals.iter().all(Option::is_some), "a sum is too large");
+        firsts.sort_unstable();
 
-        let mut totals =
-            totals.into_iter().collect::<Option<Vec<_>>>().context("a sum is too large")?.into_iter();
         let mut state = self.state.enter(turn)?;
-        for first in firsts {
-            let (key, totals) = (keys.downcast_as_array().value(first), totals.by_ref().take(prepared.len()));
+        for (first, start) in firsts {
+            let (key, totals) =
+                (keys.get(first), totals[start..][..prepared.len()].iter_mut().filter_map(Option::take));
             if let Some(group) = state.groups.get_mut(key) {
                 let merge = |(more, total): (Total, &mut Total)| total.merge(more.count, more.found);
                 totals.zip(&mut group.totals).try_for_each(merge).context("a sum is too large")?;

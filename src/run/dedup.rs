@@ -1,7 +1,6 @@
 //! Deduplication in two passes. The first spools the rows, and their keys by hash into partitions.
 //! A group-by on each partition then finds the winners, and the second pass lets those through.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -13,18 +12,18 @@ use super::spool::{Parcel, Spool, Stored};
 use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
 use crate::format::turn::{Turn, Turnstile};
 use crate::job::{Dedup, Strategy};
-use crate::plan::ordering::{self, Keys};
-use crate::value::{Cells, Field, append};
+use crate::plan::ordering::{self, Keys, hash};
+use crate::value::{Cells, Field, TextOut, append};
 
 const PARTITIONS: usize = 128;
-/// A partition drops its losers whenever it has grown by this many, so that repeats take no memory.
-const CONTENDERS: usize = 1 << 18;
+/// A partition drops its losers whenever it has grown by this much, so that repeats take no memory.
+const CONTENDER_BYTES: usize = 8 << 20;
 
 pub struct Deduplication<'a> {
     context: &'a Context<'a>,
     dedup: &'a Dedup,
     downstream: Downstream<'a>,
-    hasher: foldhash::quality::RandomState,
+    hasher: foldhash::fast::RandomState,
     rows: Spool,
     keys: Spool,
     batches: Turnstile<Vec<HeldBatch>>,
@@ -76,114 +75,151 @@ impl<'a> Deduplication<'a> {
 
     /// Marks the winner of each key in one partition.
     fn decide(&self, batches: &[HeldBatch], partition: usize) -> Result<()> {
-        let mut contenders = Contenders::default();
-        let mut limit = CONTENDERS;
-        for (number, batch) in batches.iter().enumerate() {
+        let (mut entries, mut limit) = (Vec::new(), CONTENDER_BYTES);
+        let mut contenders: Vec<Contender> = Vec::new();
+        for (number, batch) in (0..).zip(batches) {
+            let mut at = entries.len();
             let part = batch.bounds[partition] as usize..batch.bounds[partition + 1] as usize;
-            let entries = self.keys.get_part(&batch.entries, part)?;
-            let mut entries = &*entries;
-            while let Some((head, rest)) = entries.split_first_chunk::<ENTRY_HEAD>() {
-                let [row, key_length, rank_length]: [u32; 3] = bytemuck::cast(*head);
-                let (key, rest) = rest.split_at(key_length as usize);
-                let rank;
-                (rank, entries) = rest.split_at(rank_length as usize);
-                contenders.push((number as u32, row), key, rank);
+            self.keys.append_part(&batch.entries, part, &mut entries)?;
+            while let Some(head) = entries[at..].first_chunk::<ENTRY_HEAD>() {
+                let [row, key_length, rank_length] = bytemuck::cast(*head);
+                contenders.push(Contender {
+                    batch: number,
+                    row,
+                    key: at + ENTRY_HEAD,
+                    key_length,
+                    rank_length,
+                });
+                at += ENTRY_HEAD + (key_length + rank_length) as usize;
             }
-            if contenders.rows.len() > limit {
-                let mut winners = Contenders::default();
-                contenders
-                    .for_each_winner(self.dedup.strategy, |row, key, rank| winners.push(row, key, rank))?;
-                (limit, contenders) = (CONTENDERS + 2 * winners.rows.len(), winners);
+            if entries.len() > limit {
+                let (mut kept_entries, mut winners) = (Vec::new(), Vec::new());
+                self.for_each_winner(&entries, &contenders, |winner| {
+                    winners.push(Contender { key: kept_entries.len(), ..*winner });
+                    kept_entries.extend_from_slice(
+                        &entries[winner.key..][..(winner.key_length + winner.rank_length) as usize],
+                    );
+                })?;
+                (limit, entries, contenders) =
+                    (CONTENDER_BYTES + 2 * kept_entries.len(), kept_entries, winners);
             }
         }
-        contenders.for_each_winner(self.dedup.strategy, |(batch, row), _, _| {
-            batches[batch as usize].kept[row as usize].store(true, Relaxed)
+        self.for_each_winner(&entries, &contenders, |winner| {
+            batches[winner.batch as usize].kept[winner.row as usize].store(true, Relaxed)
         })
     }
-}
 
-/// Rows with their keys and ranks. Those of one key are in input order.
-#[derive(Default)]
-struct Contenders {
-    keys: Keys,
-    /// Each one's batch and row, and where its rank ends.
-    rows: Vec<((u32, u32), usize)>,
-    ranks: Vec<u8>,
-}
-
-impl Contenders {
-    #[inline]
-    fn push(&mut self, row: (u32, u32), key: &[u8], rank: &[u8]) {
-        self.keys.push(key);
-        append(&mut self.ranks, rank);
-        self.rows.push((row, self.ranks.len()));
-    }
-
+    /// The `contenders` of one key must be in input order.
     #[inline]
     fn for_each_winner(
-        self,
-        strategy: Strategy,
-        mut visit: impl FnMut((u32, u32), &[u8], &[u8]),
+        &self,
+        entries: &[u8],
+        contenders: &[Contender],
+        mut visit: impl FnMut(&Contender),
     ) -> Result<()> {
-        let keys = self.keys.finish();
-        let rank = |at: u32| {
-            &self.ranks
-                [at.checked_sub(1).map_or(0, |before| self.rows[before as usize].1)..self.rows[at as usize].1]
+        let hashes = contenders.iter().map(|contender| hash(&self.hasher, contender.key(entries))).collect();
+        Ok(ordering::for_each_group(
+            hashes,
+            |at| contenders[at as usize].key(entries),
+            |group| {
+                let mut group = group.iter().map(|at| &contenders[*at as usize]);
+                let winner = match self.dedup.strategy {
+                    Strategy::First => group.next(),
+                    Strategy::Last => group.next_back(),
+                    // Of equals, `min_by_key` gives the first.
+                    Strategy::Min | Strategy::Max => group.min_by_key(|contender| contender.rank(entries)),
+                };
+                winner.into_iter().for_each(&mut visit);
+            },
+        )?)
+    }
+
+    /// Sorts the entries of `rows` into partitions, and gives them with the partitions' bounds.
+    fn partition(&self, rows: &[u32], keys: &Keys, ranks: &Keys) -> (Vec<u8>, Vec<u32>) {
+        let entry = |index: usize| {
+            (keys.get(index), if self.dedup.ranked_by.is_some() { ranks.get(index) } else { &[] })
         };
-        Ok(ordering::for_each_group(&keys, false, |group| {
-            let winner = match strategy {
-                Strategy::First => group.first(),
-                Strategy::Last => group.last(),
-                // Of equals, `min_by_key` gives the first.
-                Strategy::Min | Strategy::Max => group.iter().min_by_key(|at| rank(**at)),
-            };
-            winner.into_iter().for_each(|&at| {
-                visit(self.rows[at as usize].0, keys.downcast_as_array().value(at as usize), rank(at))
-            });
-        })?)
+
+        let expected = (keys.bytes.len() + ranks.bytes.len() + rows.len() * ENTRY_HEAD) / PARTITIONS * 3 / 2;
+        let mut partitions: Vec<Vec<u8>> = (0..PARTITIONS).map(|_| Vec::with_capacity(expected)).collect();
+        for (index, row) in rows.iter().enumerate() {
+            let (key, rank) = entry(index);
+            let partition = &mut partitions[(hash(&self.hasher, key) >> 32) as usize % PARTITIONS];
+            [*row, key.len() as u32, rank.len() as u32]
+                .into_iter()
+                .for_each(|number| partition.put_ascii(number.to_ne_bytes()));
+            append(partition, key);
+            append(partition, rank);
+        }
+        let mut bounds = vec![0];
+        partitions
+            .iter()
+            .for_each(|partition| bounds.push(bounds[bounds.len() - 1] + partition.len() as u32));
+        (partitions.concat(), bounds)
+    }
+}
+
+/// A row, and where its key and then its rank lie among a partition's entries.
+struct Contender {
+    batch: u32,
+    row: u32,
+    key: usize,
+    key_length: u32,
+    rank_length: u32,
+}
+
+impl Contender {
+    #[inline(always)]
+    fn key<'a>(&self, entries: &'a [u8]) -> &'a [u8] {
+        &entries[self.key..][..self.key_length as usize]
+    }
+
+    #[inline(always)]
+    fn rank<'a>(&self, entries: &'a [u8]) -> &'a [u8] {
+        &entries[self.key + self.key_length as usize..][..self.rank_length as usize]
     }
 }
 
 impl Stage for Deduplication<'_> {
     fn push(&self, cargo: Cargo, turn: &Turn, notes: &mut Notes) -> Result<()> {
-        let (dedup, rows) = (self.dedup, cargo.rows.len);
-        let keys: Vec<_> = cargo.operands[..dedup.keys.len()].iter().map(Cells::of).collect();
-        let ranked_by = dedup.ranked_by.as_ref().map(|_| Cells::of(&cargo.operands[keys.len()]));
-        let separator = self.context.job.source.options.decimal_separator;
-        let mut partitions: Vec<Vec<u8>> =
-            (0..PARTITIONS).map(|_| Vec::with_capacity(rows * 48 / PARTITIONS)).collect();
-        let mut kept: Vec<_> = (0..rows).map(|_| AtomicBool::new(false)).collect();
-        let (mut entry, mut candidates) = (Vec::new(), rows as u64);
+        let (dedup, len) = (self.dedup, cargo.rows.len);
+        let columns: Vec<_> = cargo.operands[..dedup.keys.len()].iter().map(Cells::of).collect();
+        let ranked_by = dedup.ranked_by.as_ref().map(|_| Cells::of(&cargo.operands[columns.len()]));
+        let (separator, descending) =
+            (self.context.job.source.options.decimal_separator, dedup.strategy == Strategy::Max);
+        let mut kept: Vec<_> = (0..len).map(|_| AtomicBool::new(false)).collect();
+        let (mut keys, mut ranks, mut rows) =
+            (Keys::with_capacity(len), Keys::with_capacity(len), Vec::with_capacity(len));
+        let mut candidates = len as u64;
         for (row, kept) in kept.iter_mut().enumerate() {
-            entry.clear();
-            ordering::write_key(&keys, row, &mut entry);
-            let key_length = entry.len();
-            if key_length == keys.len() && !dedup.merge_empty_keys {
+            let start = keys.bytes.len();
+            ordering::write_key(&columns, row, &mut keys.bytes);
+            if keys.bytes.len() - start == columns.len() && !dedup.merge_empty_keys {
                 *kept.get_mut() = true;
+                keys.drop_key();
                 continue;
             }
-            if let Some(value) = ranked_by.map(|cells| cells.get(row))
-                && let Err(reason) =
-                    ordering::write_rank(value, dedup.strategy == Strategy::Max, separator, &mut entry)
-            {
-                cargo.reject(row, vec![cargo.subjects[keys.len()].problem("dedup", reason, value)], notes);
-                candidates -= 1;
-                continue;
+            if let Some(cells) = &ranked_by {
+                if let Err(reason) =
+                    ordering::write_rank(cells.get(row), descending, separator, &mut ranks.bytes)
+                {
+                    cargo.reject(
+                        row,
+                        vec![cargo.subjects[columns.len()].problem("dedup", reason, cells.get(row))],
+                        notes,
+                    );
+                    candidates -= 1;
+                    keys.drop_key();
+                    continue;
+                }
+                ranks.end_key();
             }
-            let partition = &mut partitions[self.hasher.hash_one(&entry[..key_length]) as usize % PARTITIONS];
-            let head: [u8; ENTRY_HEAD] =
-                bytemuck::cast([row, key_length, entry.len() - key_length].map(|number| number as u32));
-            partition.extend_from_slice(&head);
-            append(partition, &entry);
+            keys.end_key();
+            rows.push(row as u32);
         }
-        let ends = partitions.iter().scan(0, |end, partition| {
-            *end += partition.len() as u32;
-            Some(*end)
-        });
-        let bounds = [0].into_iter().chain(ends).collect();
-        let rows = self.hold(&cargo, keys.len() + usize::from(ranked_by.is_some()))?;
-        let batch =
-            HeldBatch { rows, kept, candidates, entries: self.keys.put(&partitions.concat())?, bounds };
+        let (entries, bounds) = self.partition(&rows, &keys, &ranks);
+        let rows = self.hold(&cargo, columns.len() + usize::from(ranked_by.is_some()))?;
+        let batch = HeldBatch { rows, kept, candidates, entries: self.keys.put(&entries)?, bounds };
         self.batches.enter(turn)?.push(batch);
         Ok(())
     }
@@ -210,7 +246,7 @@ impl Gather for Deduplication<'_> {
                     next.push(parcel.unpack(&self.rows, &fields, 0, kept)?, turn, notes)
                 }
                 (HeldRows::Encoded(bytes, ends), deferred) => {
-                    let (mut bytes, ends) = (self.rows.get(bytes)?.into_owned(), self.rows.get(ends)?);
+                    let (mut bytes, ends) = (self.rows.get(bytes)?, self.rows.get(ends)?);
                     let (mut start, mut length) = (0, 0);
                     for (row, end) in
                         ends.as_chunks().0.iter().map(|end| usize::from_ne_bytes(*end)).enumerate()

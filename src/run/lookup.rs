@@ -1,8 +1,7 @@
 //! Reads the files that `lookup` transforms name, with a small job of their own.
 
-use std::collections::hash_map::Entry;
-
 use anyhow::{Context, Result};
+use indexmap::map::Entry;
 
 use super::{Sample, Target, Tuning};
 use crate::expr::Need;

@@ -40,23 +40,23 @@ impl Stage for Sorting<'_> {
     fn push(&self, cargo: Cargo, turn: &Turn, notes: &mut Notes) -> Result<()> {
         let job = self.context.job;
         let keys: Vec<_> = cargo.operands.iter().map(Cells::of).zip(cargo.subjects).zip(&job.sort).collect();
-        let (mut ranks, mut rank, mut good) = (Keys::default(), Vec::new(), Vec::new());
+        let (mut ranks, mut good) = (Keys::default(), Vec::new());
         for row in 0..cargo.rows.len {
-            rank.clear();
             let mut problems = Vec::new();
             for ((cells, subject), key) in &keys {
                 let written = ordering::write_rank(
                     cells.get(row),
                     key.descending,
                     job.source.options.decimal_separator,
-                    &mut rank,
+                    &mut ranks.bytes,
                 );
                 problems.extend(written.err().map(|reason| subject.problem("sort", reason, cells.get(row))));
             }
             if problems.is_empty() {
-                ranks.push(&rank);
+                ranks.end_key();
                 good.push(row as u32);
             } else {
+                ranks.drop_key();
                 cargo.reject(row, problems, notes);
             }
         }
@@ -65,7 +65,7 @@ impl Stage for Sorting<'_> {
             rows: cargo.rows.clone(),
             origins,
             good,
-            ranks: ranks.finish(),
+            ranks: ranks.to_column(),
         });
         Ok(())
     }

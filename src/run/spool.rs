@@ -1,6 +1,5 @@
 //! Keeps bytes and rows until a later pass: in memory at first, and then in a nameless file.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -50,27 +49,26 @@ impl Spool {
         Ok(Stored::Disk { offset, length: bytes.len() })
     }
 
-    pub fn get<'a>(&self, stored: &'a Stored) -> Result<Cow<'a, [u8]>> {
-        self.get_part(
-            stored,
-            0..match stored {
-                Stored::Memory(bytes) => bytes.len(),
-                Stored::Disk { length, .. } => *length,
-            },
-        )
+    pub fn get(&self, stored: &Stored) -> Result<Vec<u8>> {
+        let length = match stored {
+            Stored::Memory(bytes) => bytes.len(),
+            Stored::Disk { length, .. } => *length,
+        };
+        let mut bytes = Vec::with_capacity(length);
+        self.append_part(stored, 0..length, &mut bytes).map(|()| bytes)
     }
 
-    pub fn get_part<'a>(&self, stored: &'a Stored, part: Range<usize>) -> Result<Cow<'a, [u8]>> {
+    pub fn append_part(&self, stored: &Stored, part: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
         match stored {
-            Stored::Memory(bytes) => Ok(bytes[part].into()),
+            Stored::Memory(bytes) => out.extend_from_slice(&bytes[part]),
             Stored::Disk { offset, .. } => {
-                let mut bytes = vec![0; part.len()];
-                self.file()?
-                    .read_exact_at(&mut bytes, offset + part.start as u64)
-                    .context("cannot read a temporary file")?;
-                Ok(bytes.into())
+                let start = out.len();
+                out.resize(start + part.len(), 0);
+                let read = self.file()?.read_exact_at(&mut out[start..], offset + part.start as u64);
+                read.context("cannot read a temporary file")?;
             }
         }
+        Ok(())
     }
 }
 
@@ -134,7 +132,7 @@ impl Parcel {
         kept: impl Fn(usize) -> bool,
     ) -> Result<Cargo<'_>> {
         let damaged = || anyhow!("a temporary file was damaged");
-        let text = SharedText::new(spool.get(&self.text)?.into_owned()).map_err(|_| damaged())?;
+        let text = SharedText::new(spool.get(&self.text)?).map_err(|_| damaged())?;
         let layout = spool.get(&self.layout)?;
         let (mut layout, mut rest) = (&*layout, &*text);
         let len = (0..self.rows).filter(|row| kept(*row)).count();

@@ -105,7 +105,10 @@ impl<'a> Cells<'a> {
     }
 
     pub fn iter(self) -> impl ExactSizeIterator<Item = Value<'a>> {
-        (0..self.rows).map(move |row| self.get(row))
+        (0..self.rows).map(
+            #[inline(always)]
+            move |row| self.get(row),
+        )
     }
 
     /// Calls `visit` with each row and value. Text without nulls, which is all of a CSV file, gets a
@@ -117,6 +120,13 @@ impl<'a> Cells<'a> {
                 (0..self.rows).for_each(|row| visit(row, Value::Text(texts.get(row))))
             }
             _ => (0..self.rows).for_each(|row| visit(row, self.get(row))),
+        }
+    }
+
+    pub fn longest_text(&self) -> usize {
+        match &self.data {
+            Data::Text(texts) | Data::Mixed { texts, .. } => texts.longest(),
+            _ => 0,
         }
     }
 

@@ -104,6 +104,7 @@ impl Term {
     {
         self.each(ty, move || {
             let mut kernel = kernel.clone();
+            #[inline(always)]
             move |value: Value, results: &mut Results| results.push(kernel(value))
         })
     }

@@ -139,7 +139,9 @@ impl<'a> Value<'a> {
     #[inline(always)]
     pub fn is_blank(self) -> bool {
         match self {
-            Value::Text(text) => text.chars().all(char::is_whitespace),
+            Value::Text(text) => {
+                !text.as_bytes().first().is_some_and(u8::is_ascii_graphic) && text.trim_start().is_empty()
+            }
             other => other.is_null(),
         }
     }

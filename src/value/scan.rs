@@ -18,8 +18,9 @@ pub fn below(bytes: Lanes, bound: u8) -> Lanes {
 #[inline(always)]
 pub fn mask(block: &[u8; 64], class: impl Fn(Lanes) -> Lanes) -> u64 {
     let (quarters, _) = block.as_chunks::<16>();
-    let bits =
-        |quarter: usize| u64::from(class(Lanes::new(quarters[quarter])).to_bitmask()) << (16 * quarter);
+    let bits = |quarter: usize| {
+        u64::from(class(Lanes::from_array(quarters[quarter])).to_bitmask()) << (16 * quarter)
+    };
     bits(0) | bits(1) | bits(2) | bits(3)
 }
 
@@ -29,7 +30,8 @@ pub fn any(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> bool {
     let marked = |bytes: Lanes| class(bytes).to_bitmask() != 0;
     // Short texts fill the lanes with loads that overlap: seeing a byte twice does no harm.
     if let Some(last) = text.last_chunk::<16>() {
-        text.as_chunks::<16>().0.iter().any(|bytes| marked(Lanes::new(*bytes))) || marked(Lanes::new(*last))
+        text.as_chunks::<16>().0.iter().any(|bytes| marked(Lanes::from_array(*bytes)))
+            || marked(Lanes::from_array(*last))
     } else if let (Some(head), Some(tail)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) {
         marked(bytemuck::cast([*head, *tail]))
     } else if let (Some(head), Some(tail)) = (text.first_chunk::<4>(), text.last_chunk::<4>()) {
@@ -46,7 +48,7 @@ pub fn any(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> bool {
 pub fn find(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> Option<usize> {
     let (blocks, rest) = text.as_chunks::<16>();
     for (index, block) in blocks.iter().enumerate() {
-        let bits = class(Lanes::new(*block)).to_bitmask();
+        let bits = class(Lanes::from_array(*block)).to_bitmask();
         if bits != 0 {
             return Some(index * 16 + bits.trailing_zeros() as usize);
         }

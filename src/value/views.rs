@@ -12,6 +12,8 @@ use polars_buffer::Buffer;
 
 use super::scan::Short;
 
+const _: () = assert!(cfg!(target_endian = "little"), "views are laid out as little-endian numbers");
+
 /// Checked text that columns can point into instead of copying it.
 #[derive(Clone, Default)]
 pub struct SharedText(Buffer<u8>);
@@ -49,7 +51,8 @@ impl Deref for SharedText {
 /// Collects views. Each is either text or, for a value that is not text, an empty view.
 #[derive(Default)]
 pub(super) struct ViewWriter {
-    views: Vec<View>,
+    /// As numbers, which go from registers to memory directly. A `View` is put together on the stack, which stalls.
+    views: Vec<u128>,
     /// Buffer 0: text that lies there is pointed to.
     shared: Buffer<u8>,
     copies: Copies,
@@ -64,40 +67,38 @@ struct Copies {
 
 impl Copies {
     #[inline(always)]
-    fn view(&mut self, shared: &[u8], text: &str) -> View {
+    fn view(&mut self, shared: &[u8], text: &str) -> u128 {
         let (bytes, length) = (text.as_bytes(), text.len());
         let offset = (bytes.as_ptr() as usize).wrapping_sub(shared.as_ptr() as usize);
         // Shared text with bytes to spare behind it becomes either form of view without a branch.
-        View::from(
-            match shared.get(offset..).filter(|rest| rest.len() >= length).and_then(<[u8]>::first_chunk::<12>)
-            {
-                Some(window) => {
-                    let [a, b, c, d, rest @ ..] = *window;
-                    let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
-                    let (prefix_mask, rest_mask) = USED_BYTES[length.min(12)];
-                    let rest = select_unpredictable(length <= 12, rest & rest_mask, (offset as u64) << 32);
-                    u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_mask) << 32 | length as u64)
-                }
-                None if length <= 12 => load_short(bytes) << 32 | length as u128,
-                None => self.copy(bytes),
-            },
-        )
+        match shared.get(offset..).filter(|rest| rest.len() >= length).and_then(<[u8]>::first_chunk::<12>) {
+            Some(window) => {
+                let [a, b, c, d, rest @ ..] = *window;
+                let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
+                let (prefix_mask, rest_mask) = USED_BYTES[length.min(12)];
+                let rest = select_unpredictable(length <= 12, rest & rest_mask, (offset as u64) << 32);
+                u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_mask) << 32 | length as u64)
+            }
+            None if length <= 12 => load_short(bytes) << 32 | length as u128,
+            None => self.copy(bytes),
+        }
     }
 
-    /// The view comes back as a number, which stays in registers.
-    #[inline]
+    #[inline(always)]
     fn copy(&mut self, bytes: &[u8]) -> u128 {
         if self.current.capacity() - self.current.len() < bytes.len() {
             self.begin_buffer(bytes.len());
         }
-        let view = View::new_from_bytes(bytes, self.filled.len() as u32 + 1, self.current.len() as u32);
+        let prefix = bytes.first_chunk().map_or(0, |prefix| u32::from_le_bytes(*prefix));
+        let place = (self.current.len() as u64) << 32 | (self.filled.len() as u64 + 1);
         append(&mut self.current, bytes);
-        view.as_u128()
+        u128::from(place) << 64 | u128::from(u64::from(prefix) << 32 | bytes.len() as u64)
     }
 
     /// A full buffer is set aside, since growing it would copy it.
     #[cold]
     fn begin_buffer(&mut self, least: usize) {
+        assert!(u32::try_from(least).is_ok(), "a view's length has 32 bits");
         let next = Vec::with_capacity((self.current.capacity() * 4).clamp(1 << 10, 1 << 18).max(least));
         let full = std::mem::replace(&mut self.current, next);
         self.filled.extend((!full.is_empty()).then(|| Buffer::from_vec(full)));
@@ -136,21 +137,22 @@ impl ViewWriter {
     /// Keeps a number in the bytes that an empty view leaves unused. Only [`ViewWriter::words`] sees it.
     #[inline(always)]
     pub fn push_word(&mut self, word: u64) {
-        self.views.push(View::from(u128::from(word) << 64));
+        self.views.push(u128::from(word) << 64);
     }
 
     pub fn truncate(&mut self, rows: usize) {
         self.views.truncate(rows);
     }
 
+    /// What stands here for a text has no meaning.
     pub fn words(&self) -> impl TrustedLen<Item = u64> {
-        self.views.iter().map(|view| if view.length == 0 { (view.as_u128() >> 64) as u64 } else { 0 })
+        self.views.iter().map(|view| (view >> 64) as u64)
     }
 
     /// `has_words` must be true if a word other than 0 was pushed, as Arrow wants unused bytes zero.
     pub fn finish(mut self, validity: Option<Bitmap>, has_words: bool) -> Utf8ViewArray {
         if has_words {
-            self.views.iter_mut().filter(|view| view.length == 0).for_each(|view| *view = View::default());
+            self.views.iter_mut().filter(|view| **view as u32 == 0).for_each(|view| *view = 0);
         }
         let buffers: Vec<_> = [self.shared]
             .into_iter()
@@ -158,12 +160,13 @@ impl ViewWriter {
             .chain([Buffer::from_vec(self.copies.current)])
             .collect();
         assert!(validity.as_ref().is_none_or(|bits| bits.len() == self.views.len()));
+        let views = Buffer::from_vec(self.views).try_transmute::<View>().expect("a view is 128 bits");
         // SAFETY: each view is empty or was made from a `&str`: inline, or pointing to those very bytes
         // in the buffer that it names.
         unsafe {
             Utf8ViewArray::new_unchecked_unknown_md(
                 ArrowDataType::Utf8View,
-                Buffer::from_vec(self.views),
+                views,
                 Buffer::from_vec(buffers),
                 validity,
                 None,
@@ -244,6 +247,10 @@ impl<'a> ViewReader<'a> {
     pub fn short(&self, row: usize) -> Option<Short<'a>> {
         let (bytes, start, length) = self.locate(row);
         Short::new(bytes.get(start..start + 32)?.try_into().ok()?, length)
+    }
+
+    pub fn longest(&self) -> usize {
+        self.views.iter().map(|view| view.length).max().unwrap_or(0) as usize
     }
 
     /// The buffer that most of the long texts are likely to lie in.

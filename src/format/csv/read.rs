@@ -11,7 +11,7 @@ use crate::format::input::Input;
 use crate::format::options::SourceOptions;
 use crate::format::source::{AsRead, Batch, Chunk, Malformed, Records, Source, SourceRequest};
 use crate::format::table;
-use crate::value::{Builder, Field, Type, Value};
+use crate::value::{Builder, Field, Type};
 
 /// Rows are made into columns this many at a time, while their text is still in the nearest cache.
 const TILE_ROWS: usize = u64::BITS as usize;
@@ -122,12 +122,12 @@ struct CsvChunk {
 
 impl Chunk for CsvChunk {
     fn decode(self: Box<Self>) -> Result<Batch> {
+        let line_ends = self.block.line_ends;
         let shape = self.shape;
         let (block, mut fatal) =
             self.block.into_sound_text(|bytes| shape.dialect.whole_rows(bytes, false, 0));
         let (text, dialect, width) = (&*block.text, &shape.dialect, shape.header.len());
-        let expected_rows =
-            (memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1).min(text.len() / width.max(1) + 1);
+        let expected_rows = (line_ends + 1).min(text.len() / width.max(1) + 1);
         let builder = |wanted: &bool| wanted.then(|| Builder::sharing(expected_rows, &block.text));
         let mut columns: Vec<_> = shape.wanted.iter().map(builder).collect();
         let (mut spans, mut malformed, mut ignored) =
@@ -208,15 +208,15 @@ fn add_rows(columns: &mut [Option<Builder>], text: &str, dialect: &Dialect, star
         let Some(column) = column else { continue };
         // Each field is first taken as it stands, in a loop with no branch. Few need a second look.
         let (first_row, mut unplain) = (column.len(), 0u64);
-        column.extend_text(starts.chunks_exact(stride).map(
-            #[inline(always)]
-            |row| {
-                let start = row[index] as usize;
-                let first = text.as_bytes().get(start);
-                unplain = unplain << 1 | u64::from((first == Some(&b'"')) | (first == Some(&padding)));
-                &text[start..row[index + 1] as usize - delimiter_length]
-            },
-        ));
+        let fields = || {
+            starts
+                .chunks_exact(stride)
+                .map(move |row| row[index] as usize..row[index + 1] as usize - delimiter_length)
+        };
+        column.extend_text(fields().map(move |field| &text[field]));
+        for first in fields().map(|field| text.as_bytes().get(field.start).copied().unwrap_or(0)) {
+            unplain = unplain << 1 | u64::from((first == b'"') | (first == padding));
+        }
         let rows = column.len() - first_row;
         while unplain != 0 {
             let row = rows - 1 - unplain.trailing_zeros() as usize;
