@@ -1,5 +1,6 @@
 //! Loads of many batches, and from one database to another.
 
+use crate::support::Folder;
 use crate::{Servers, Workspace, assert_has, failure, tests};
 
 tests![
@@ -10,6 +11,7 @@ tests![
     a_row_may_refer_to_a_later_one,
     a_table_can_be_rewritten_from_itself,
     a_query_with_params_reads_every_row,
+    the_staging_recipe_loads_its_rejects_too,
 ];
 
 /// Enough for several batches.
@@ -155,4 +157,15 @@ fn a_query_with_params_reads_every_row(servers: &Servers) {
         let expected: String = (1..=rows).map(|n| format!("{n}\n")).collect();
         assert_eq!(workspace.folder.read("out.csv"), format!("n\n{expected}"));
     }
+}
+
+fn the_staging_recipe_loads_its_rejects_too(servers: &Servers) {
+    let workspace = Workspace { folder: Folder::with_examples(), ..Workspace::new(servers.plain()) };
+    let run = |job: &str| {
+        let flags = format!("--config config/recipes/staging-table/{job}.yaml --db '{}'", workspace.db);
+        workspace.folder.run(&flags).succeeded();
+        workspace.sql("SELECT account, amount FROM staging_payments ORDER BY payment_id")
+    };
+    assert_eq!(run("load"), "00417|250.00\n00417|75.25");
+    assert_eq!(run("reprocess"), "00417|250.00\n00982|19.90\n00417|75.25\n01533|1040.00");
 }
