@@ -74,7 +74,7 @@ fn print_json(fields: std::sync::Arc<[Field]>, batches: &[Rows]) -> Result<()> {
         open_ended: false,
         survives_refusals: false,
         decimal_separator: DecimalSeparator::Unstated,
-        source_nests: false,
+        only_text: Vec::new(),
     };
     let mut sink = Format::Json
         .open_sink(&DestinationOptions { file: "-".to_owned(), ..Default::default() }, &request)?;

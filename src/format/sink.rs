@@ -29,8 +29,8 @@ pub struct SinkRequest {
     pub secret: Vec<bool>,
     /// How the source writes numbers in text.
     pub decimal_separator: DecimalSeparator,
-    /// Whether the source has JSON's kinds of value, so that its text need not stand in for a list or an object.
-    pub source_nests: bool,
+    /// For each of `fields`, whether its text stands in for other kinds of value, as a CSV file's does.
+    pub only_text: Vec<bool>,
 }
 
 /// Rows on their way out: one column for each field.

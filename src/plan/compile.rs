@@ -59,7 +59,8 @@ impl Plan {
             made_by: Vec::new(),
             certain: !open,
         };
-        let source = Namespace { slots: fields.iter().enumerate().map(slot).collect(), open };
+        let source =
+            Namespace { slots: fields.iter().enumerate().map(slot).collect(), open, taken: Vec::new() };
         let mut compiler = Compiler {
             job,
             secrets: Secrets::of(job, fields),
@@ -185,16 +186,21 @@ impl Compiler<'_> {
                 .push(Diagnostic::at(&name.span, format!("a rule excludes the field `{}`", name.value)));
         } else if last == Some((true, true)) {
             self.probe(name, need, value_of(&self.fields, &found), false);
-        } else if self.fields.open {
+        } else if self.fields.open && !self.fields.has_lost(name) {
             // Probed as it is read, since a filter may drop the very records that have it.
-            self.probe(name, need, value_of(&self.source, &self.source.candidates(name)), true);
+            let mut left = self.source.candidates(name);
+            left.retain(|own| self.fields.names().any(|name| name == &*self.source.slots[own.slot].name));
+            self.probe(name, need, value_of(&self.source, &left), true);
         } else if need == Need::Expected {
             self.warnings.push(format!("the source has no field `{}`, so it is null", name.value));
         } else {
             let known = self.targets.names().filter(|_| self.sees_targets).chain(self.fields.names());
             let known: indexmap::IndexSet<_> = known.collect();
             let problem = Diagnostic::at(&name.span, format!("there is no field `{}` here", name.value));
-            self.problems.push(problem.hint(names::suggestion(known, name)));
+            self.problems.push(problem.hint(match self.fields.has_lost(name) {
+                true => "an earlier stage has renamed it, or used it up".to_owned(),
+                false => names::suggestion(known, name),
+            }));
         }
         found
     }

@@ -75,7 +75,7 @@ impl Compiler<'_> {
             let problems: Vec<_> = taken.map(|target| twice(target).hint(hint)).collect();
             self.problems.extend(problems);
             output.slots.append(&mut self.fields.slots);
-            output.open = self.fields.open;
+            (output.open, output.taken) = (self.fields.open, std::mem::take(&mut self.fields.taken));
         }
         self.fields = output;
     }
@@ -84,6 +84,7 @@ impl Compiler<'_> {
     pub fn take_out(&mut self, read: &[(String, Vec<Candidate>)]) {
         let mut gone = Vec::new();
         for (name, found) in read {
+            self.fields.taken.push(name.clone());
             let exact =
                 found.first().filter(|first| first.path.is_none() && self.fields.is_exact(first, name));
             for candidate in found {

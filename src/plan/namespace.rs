@@ -35,6 +35,8 @@ pub struct Namespace {
     pub slots: Vec<Slot>,
     /// Whether later records may add fields.
     pub open: bool,
+    /// The names that earlier stages have renamed or used up.
+    pub taken: Vec<String>,
 }
 
 /// A slot that a name may mean, or lie within.
@@ -74,6 +76,13 @@ impl Namespace {
     /// Whether `candidate` is spelled exactly as in `name`.
     pub fn is_exact(&self, candidate: &Candidate, name: &str) -> bool {
         name.starts_with(&*self.slots[candidate.slot].name)
+    }
+
+    /// Whether no record can have `name` any more. Another spelling of a whole field may be another field.
+    pub fn has_lost(&self, name: &str) -> bool {
+        let folded = names::folded(name) + ".";
+        let holds = |path: &String| path.contains('.') && folded.starts_with(&(names::folded(path) + "."));
+        self.taken.iter().any(|taken| taken == name || holds(taken))
     }
 
     pub fn remove(&mut self, gone: &[usize]) {

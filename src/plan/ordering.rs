@@ -181,7 +181,9 @@ fn write_number(sign: i64, place: i64, leading: u64, rest: &str, descending: boo
 
 /// `31/01/2024`, `1.2.2024 10:00`, `5 Jan 2024` and their like, but not a version such as `1.2.30`.
 fn looks_like_date(text: &str) -> bool {
-    if !text.starts_with(|c: char| c.is_ascii_digit()) {
+    if layout::names_a_day(text) {
+        return true;
+    } else if !text.starts_with(|c: char| c.is_ascii_digit()) {
         return false;
     }
     let date = text.split(' ').next().unwrap_or(text);

@@ -94,8 +94,8 @@ impl Gather for Hold<'_> {
             Some(conversion) => Field::new(field.name.clone(), conversion.ty()),
             None => settle(field),
         };
-        let fields = fields.iter().zip(&conversions).map(typed).collect();
-        load.open(&fields, false)?;
+        let (planned, fields) = (&fields, fields.iter().zip(&conversions).map(typed).collect());
+        load.open(&fields, planned, false)?;
         release_each(context, held.parcels.len(), ledger, |number, turn, notes| {
             let (parcel, first) = &held.parcels[number];
             let mut cargo = parcel.unpack(&spool, &fields, *first, |_| true)?;

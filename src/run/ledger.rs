@@ -175,7 +175,8 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn into_report(self, ok: bool, elapsed: Duration) -> Report {
-        Report { ok, seconds: elapsed.as_secs_f64(), ..self.report }
+        let written = if ok || !matches!(self.target, Target::Destination) { self.report.written } else { 0 };
+        Report { ok, written, seconds: elapsed.as_secs_f64(), ..self.report }
     }
 }
 

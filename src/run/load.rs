@@ -97,7 +97,7 @@ impl<'a> Load<'a> {
             sampled: Turnstile::default(),
         };
         if !load.is_waiting() {
-            load.open(plan.output_fields(), plan.open_ended)?;
+            load.open(plan.output_fields(), plan.output_fields(), plan.open_ended)?;
         }
         Ok(load)
     }
@@ -135,8 +135,10 @@ impl<'a> Load<'a> {
         self.sink.get().filter(|_| !self.may_refuse())?.deferred()
     }
 
-    pub fn open(&self, fields: &Arc<[Field]>, open_ended: bool) -> Result<()> {
+    /// `planned` are the same fields, with the types that they had before the values were surveyed.
+    pub fn open(&self, fields: &Arc<[Field]>, planned: &Arc<[Field]>, open_ended: bool) -> Result<()> {
         let (Target::Destination, job) = (self.context.target, self.context.job) else { return Ok(()) };
+        let (planned, nests) = (self.shape(planned)?, job.source.format.is_some_and(Format::nests));
         let fields = self.shape(fields)?.fields.clone();
         let request = SinkRequest {
             secret: fields.iter().map(|field| self.plan.secrets.contains(&field.name)).collect(),
@@ -144,7 +146,7 @@ impl<'a> Load<'a> {
             open_ended,
             survives_refusals: job.errors.mode != ErrorMode::Halt,
             decimal_separator: job.source.options.decimal_separator,
-            source_nests: job.source.format.is_some_and(Format::nests),
+            only_text: planned.fields.iter().map(|field| !nests || field.ty == Type::Text).collect(),
         };
         let sink = self.format.open_sink(&job.destination.options, &request)?;
         self.sink.get_or_init(|| sink);

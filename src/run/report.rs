@@ -21,7 +21,7 @@ pub struct Report {
     pub duplicates: u64,
     /// Rows that aggregation saved.
     pub merged: u64,
-    /// Rows that the destination took. Unless the run succeeded, it has kept none of them.
+    /// Rows that the destination has kept, which are none if the run failed.
     pub written: u64,
     /// Titles, blank rows, comments and footers, which are not records.
     pub ignored: u64,

@@ -1,5 +1,6 @@
 //! Transforms of dates and timestamps.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
@@ -309,21 +310,45 @@ fn epoch_day(value: Value, separator: DecimalSeparator) -> Option<i64> {
     Some(seconds.div_euclid(SECONDS_A_DAY))
 }
 
+/// Where `19000101` to `20991231` fall if they are taken for epoch seconds.
+const EIGHT_DIGIT_DAYS: RangeInclusive<i64> = 19_000_101 / SECONDS_A_DAY..=20_991_231 / SECONDS_A_DAY;
+
+fn is_compact_date(value: Value) -> bool {
+    value.moment().is_none() && layout::read_any(&value.text()).is_ok()
+}
+
 pub const CALCULATE_AGE: Transform = Transform {
     name: "calculateAge",
     description: "Counts the days from epoch seconds or a date to the start of the run. Days are those of UTC. The \
-        future gives 0, and anything else null. The examples ran on 2024-03-04.",
-    examples: &[("", r#""2024-02-28""#, "5"), ("", "1709510399", "1"), ("", r#""2999-01-01""#, "0")],
+        future gives 0, what can be read in two ways is a record error, and anything else gives null. The examples ran on 2024-03-04.",
+    examples: &[
+        ("", r#""2024-02-28""#, "5"),
+        ("", "1709510399", "1"),
+        ("", r#""2999-01-01""#, "0"),
+        ("", "20240228", "error: could be a date or epoch seconds; use toDate or epochToDate first"),
+    ],
     read: |_| {
         Some(Step::new(|input, scope| {
             let day_of = |moment: Moment| moment.instant().0.div_euclid(SECONDS_A_DAY);
             let (today, separator, reader) =
                 (day_of(scope.started()), scope.decimal_separator(), DateReader::new(None));
             input.convert(Type::Int, move |value| {
-                let day = value.moment().map(day_of).or_else(|| epoch_day(value, separator));
-                match day.or_else(|| reader.read(value).ok().map(day_of)) {
-                    Some(day) => Ok(Value::Int((today - day).max(0))),
-                    None => Permissive.fail(value, "is not a date", null_for(value)),
+                let day = match value.moment().map(day_of).or_else(|| epoch_day(value, separator)) {
+                    Some(day) if EIGHT_DIGIT_DAYS.contains(&day) && is_compact_date(value) => {
+                        return Err(
+                            "could be a date or epoch seconds; use toDate or epochToDate first".into()
+                        );
+                    }
+                    Some(day) => Ok(day),
+                    None => reader.read(value).map(day_of),
+                };
+                match day {
+                    Ok(day) => Ok(Value::Int((today - day).max(0))),
+                    Err(NotADate::Ambiguous) => {
+                        Err("could have its day or its month first; use toDate with an inputFormat first"
+                            .into())
+                    }
+                    Err(NotADate::Other) => Permissive.fail(value, "is not a date", null_for(value)),
                 }
             })
         }))

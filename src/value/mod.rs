@@ -234,7 +234,8 @@ impl<'a> Value<'a> {
 
     /// The value as a message shows it: quoted, on one line, and cut if it is long.
     pub fn shown(self) -> String {
-        if matches!(self, Value::List(json) | Value::Object(json) if crate::names::is_secret(json)) {
+        // Text counts too, as a transform may have made it of an object.
+        if self.ready_text().is_some_and(|json| json.contains("\":") && crate::names::is_secret(json)) {
             return HIDDEN.to_owned();
         }
         const LONGEST: usize = 80;

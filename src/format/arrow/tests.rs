@@ -25,7 +25,7 @@ fn write(format: Format, ty: Type, values: &[Value], batch_rows: usize) -> Resul
         survives_refusals: false,
         secret: vec![false],
         decimal_separator: Default::default(),
-        source_nests: false,
+        only_text: Vec::new(),
     };
     let mut sink = format.open_sink(&options, &request)?;
     for (number, batch) in (0..).zip(values.chunks(batch_rows)) {

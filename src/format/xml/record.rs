@@ -39,6 +39,17 @@ struct Node<'a> {
     is_nil: bool,
 }
 
+/// The error about an entity quotes it, and in a secret it is a part of the value.
+#[cold]
+fn unless_secret<'a>(within: impl IntoIterator<Item = &'a str>, error: anyhow::Error) -> anyhow::Error {
+    match within.into_iter().find(|name| crate::names::is_secret(name)) {
+        Some(name) => {
+            anyhow::anyhow!("an `&` in `{name}` begins no known entity; in text it is written `&amp;`")
+        }
+        None => error,
+    }
+}
+
 impl<'a> Record<'a> {
     pub fn parse(&mut self, xml: &'a str) -> Result<()> {
         self.nodes.clear();
@@ -82,7 +93,9 @@ impl<'a> Record<'a> {
             text.to_mut().push(' ');
         }
         for &(piece, is_cdata) in &self.pieces {
-            tokens::append(text, if is_cdata { tokens::line_ends(piece) } else { tokens::text(piece)? });
+            let resolved = if is_cdata { Ok(tokens::line_ends(piece)) } else { tokens::text(piece) };
+            let names = self.open.iter().map(|(_, name)| *name);
+            tokens::append(text, resolved.map_err(|error| unless_secret(names, error))?);
         }
         self.pieces.clear();
         Ok(())
@@ -116,7 +129,10 @@ impl<'a> Record<'a> {
             if name.ends_with(":nil") {
                 is_nil = matches!(value.trim(), "true" | "1");
             } else if name != "xmlns" && !name.starts_with("xmlns:") {
-                self.attributes.push((name.into(), tokens::attribute_text(value)?));
+                self.attributes.push((
+                    name.into(),
+                    tokens::attribute_text(value).map_err(|error| unless_secret([name], error))?,
+                ));
             }
             Ok(())
         })?;

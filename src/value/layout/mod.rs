@@ -193,6 +193,26 @@ fn read_unusual(text: &str) -> Result<Moment, NotADate> {
     found.ok_or(NotADate::Other)
 }
 
+/// Whether text begins with a day, a month's name and a year, as `05-Jan-24` and `Friday, January 5th 2024` do.
+pub fn names_a_day(text: &str) -> bool {
+    let among = |names: &[&str], word: &str| {
+        let begins =
+            |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        word.len() >= 3 && names.iter().any(begins)
+    };
+    let is_day = |word: &str| {
+        let digits = ["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
+        digits.len() <= 2 && digits.parse().is_ok_and(|day: u8| (1..=31).contains(&day))
+    };
+    let words = text.split([' ', ',', '-', '/', '.']).filter(|word| !word.is_empty());
+    let mut words = words.skip_while(|word| among(&WEEKDAYS, word));
+    let Some(first) = words.next().filter(|first| is_day(first) || among(&MONTHS, first)) else {
+        return false;
+    };
+    words.next().is_some_and(|second| if is_day(first) { among(&MONTHS, second) } else { is_day(second) })
+        && words.next().is_some_and(|year| year.len() > 1 && year.bytes().take(2).all(|b| b.is_ascii_digit()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -258,6 +278,16 @@ mod tests {
         assert_eq!(read_any("3-4-24"), Err(NotADate::Ambiguous));
         assert_eq!(read_any("04/04/2024").map(iso).as_deref(), Ok("2024-04-04T00:00:00Z"));
         assert_eq!(read_any("12/25/2024").map(iso).as_deref(), Ok("2024-12-25T00:00:00Z"));
+    }
+
+    #[test]
+    fn knows_a_date_by_its_month() {
+        for date in ["05-Jan-24", "Jan 5, 2024", "Fri, 05 Jan 2024 10:00:00 GMT", "SEPT. 1st 2024"] {
+            assert!(names_a_day(date), "{date}");
+        }
+        for other in ["MAR-001", "May 5", "Marlow 5 2024", "5 May Street", "Mon"] {
+            assert!(!names_a_day(other), "{other}");
+        }
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::format::options::{LoadMode, Loader};
 use crate::format::postgres::session::Session;
 use crate::format::postgres::types::PgType;
 use crate::format::sink::SinkRequest;
-use crate::value::{Field, Type};
+use crate::value::Field;
 
 /// Where fields go, as far as that can be found and checked without changing anything.
 pub enum Route<'a> {
@@ -64,7 +64,7 @@ impl<'a> Route<'a> {
     pub fn into_plan(self, session: &Session, loader: &Loader, request: &SinkRequest) -> Result<Plan> {
         let fields = &request.fields;
         let slot = |field: usize, ty: PgType| {
-            let text_is_json = !request.source_nests || fields[field].ty == Type::Text;
+            let text_is_json = request.only_text[field];
             Slot { field, ty, reading: Reading { separator: request.decimal_separator, text_is_json } }
         };
         match self {
