@@ -75,7 +75,7 @@ pub struct Flags {
     /// The same; also table, with --dry-run
     #[arg(long, global = true, value_name = "FORMAT", value_parser = view(), ignore_case = true, hide_possible_values = true)]
     pub to: Option<View>,
-    /// PostgreSQL connection [default: $DB_CREDENTIALS]
+    /// PostgreSQL connection, or else $DB_CREDENTIALS
     #[arg(long, global = true, value_name = "STRING")]
     pub db: Option<String>,
     /// Read this query's rows from PostgreSQL
