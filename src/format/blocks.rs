@@ -1,6 +1,6 @@
 //! Cuts a text file into blocks of whole records, and keeps count of its lines.
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
@@ -185,12 +185,13 @@ impl Text {
 pub struct Spans {
     text: Text,
     spans: Vec<Range<u32>>,
-    lines: OnceCell<Vec<u64>>,
+    /// The position whose line was last asked for, and that line. The next one is mostly near.
+    last: Cell<(usize, u64)>,
 }
 
 impl Spans {
     pub fn new(text: Text, spans: Vec<Range<u32>>) -> Self {
-        Spans { text, spans, lines: OnceCell::new() }
+        Spans { last: Cell::new((0, text.first_line)), text, spans }
     }
 
     pub fn raw(&self, row: usize) -> &str {
@@ -200,8 +201,12 @@ impl Spans {
 
 impl Records for Spans {
     fn line(&self, row: usize) -> u64 {
-        let starts = || self.spans.iter().map(|span| span.start as usize);
-        self.lines.get_or_init(|| starts().map(self.text.line_finder()).collect())[row]
+        let (bytes, start, (known, line)) =
+            (self.text.text.as_bytes(), self.spans[row].start as usize, self.last.get());
+        let between = count_lines(&bytes[start.min(known)..start.max(known)]);
+        let line = if start < known { line - between } else { line + between };
+        self.last.set((start, line));
+        line
     }
 
     fn as_read(&self, row: usize) -> AsRead {
