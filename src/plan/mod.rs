@@ -3,6 +3,7 @@
 mod compile;
 mod execute;
 mod expand;
+pub mod grouping;
 pub mod guess;
 mod mappings;
 mod namespace;

@@ -6,7 +6,7 @@ use polars::prelude::*;
 
 use crate::value::layout::{self, NotADate};
 use crate::value::number::POWERS;
-use crate::value::{Cells, DecimalSeparator, NotANumber, Number, TextOut, Value, scan};
+use crate::value::{Cells, DecimalSeparator, NotANumber, Number, TextOut, Value};
 
 /// Appends a row's key: each value's text form, and null apart from empty text.
 #[inline(always)]
@@ -62,34 +62,6 @@ pub fn hash(seed: &impl BuildHasher, key: &[u8]) -> u64 {
     let mut hasher = seed.build_hasher();
     hasher.write(key);
     hasher.finish()
-}
-
-/// Visits the positions of each set of equal keys, in rising order. Polars groups their `hashes`, which is
-/// much faster than grouping bytes, and keys that share a hash by chance are then parted again.
-#[inline]
-pub fn for_each_group<'a>(
-    hashes: Vec<u64>,
-    key: impl Fn(IdxSize) -> &'a [u8],
-    mut visit: impl FnMut(&[IdxSize]),
-) -> PolarsResult<()> {
-    let mut visit_alike = |group: &[IdxSize]| {
-        if group[1..].iter().all(|other| scan::same(key(*other), key(group[0]))) {
-            return visit(group);
-        }
-        let mut sorted = group.to_vec();
-        sorted.sort_by_key(|at| key(*at));
-        sorted.chunk_by(|a, b| key(*a) == key(*b)).for_each(&mut visit);
-    };
-    for group in UInt64Chunked::from_vec(PlSmallStr::EMPTY, hashes).group_tuples(false, false)?.iter() {
-        match group {
-            GroupsIndicator::Idx((_, positions)) => visit_alike(positions),
-            GroupsIndicator::Slice([_, 0]) => {}
-            GroupsIndicator::Slice([first, length]) => {
-                visit_alike(&(first..first + length).collect::<Vec<_>>())
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Appends bytes that put the value in its place: numbers, then instants, then other text, then what is
@@ -201,15 +173,4 @@ fn looks_like_date(text: &str) -> bool {
             && a.max(b) <= 31
     });
     numeric || layout::read_any(text) != Err(NotADate::Other)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn keys_that_share_a_hash_are_parted() {
-        let (keys, mut groups) = ([b"b", b"a", b"b"], Vec::new());
-        super::for_each_group(vec![7; 3], |at| keys[at as usize], |group| groups.push(group.to_vec()))
-            .unwrap();
-        assert_eq!(groups, [vec![1], vec![0, 2]]);
-    }
 }

@@ -12,6 +12,7 @@ use super::spool::{Parcel, Spool, Stored};
 use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
 use crate::format::turn::{Turn, Turnstile};
 use crate::job::{Dedup, Strategy};
+use crate::plan::grouping::Groups;
 use crate::plan::ordering::{self, Keys, hash};
 use crate::value::{Cells, Field, TextOut, append};
 
@@ -94,44 +95,36 @@ impl<'a> Deduplication<'a> {
             }
             if entries.len() > limit {
                 let (mut kept_entries, mut winners) = (Vec::new(), Vec::new());
-                self.for_each_winner(&entries, &contenders, |winner| {
+                for winner in self.winners(&entries, &contenders) {
                     winners.push(Contender { key: kept_entries.len(), ..*winner });
                     kept_entries.extend_from_slice(
                         &entries[winner.key..][..(winner.key_length + winner.rank_length) as usize],
                     );
-                })?;
+                }
                 (limit, entries, contenders) =
                     (CONTENDER_BYTES + 2 * kept_entries.len(), kept_entries, winners);
             }
         }
-        self.for_each_winner(&entries, &contenders, |winner| {
-            batches[winner.batch as usize].kept[winner.row as usize].store(true, Relaxed)
-        })
+        for winner in self.winners(&entries, &contenders) {
+            batches[winner.batch as usize].kept[winner.row as usize].store(true, Relaxed);
+        }
+        Ok(())
     }
 
     /// The `contenders` of one key must be in input order.
-    #[inline]
-    fn for_each_winner(
+    fn winners<'c>(
         &self,
         entries: &[u8],
-        contenders: &[Contender],
-        mut visit: impl FnMut(&Contender),
-    ) -> Result<()> {
-        let hashes = contenders.iter().map(|contender| hash(&self.hasher, contender.key(entries))).collect();
-        Ok(ordering::for_each_group(
-            hashes,
-            |at| contenders[at as usize].key(entries),
-            |group| {
-                let mut group = group.iter().map(|at| &contenders[*at as usize]);
-                let winner = match self.dedup.strategy {
-                    Strategy::First => group.next(),
-                    Strategy::Last => group.next_back(),
-                    // Of equals, `min_by_key` gives the first.
-                    Strategy::Min | Strategy::Max => group.min_by_key(|contender| contender.rank(entries)),
-                };
-                winner.into_iter().for_each(&mut visit);
-            },
-        )?)
+        contenders: &'c [Contender],
+    ) -> impl Iterator<Item = &'c Contender> + use<'c> {
+        let groups = Groups::by_bytes(contenders.len(), |at| contenders[at].key(entries));
+        let rank = |at: usize| contenders[at].rank(entries);
+        let winners = match self.dedup.strategy {
+            Strategy::First => groups.first_rows,
+            Strategy::Last => groups.winners(|_, _| true),
+            Strategy::Min | Strategy::Max => groups.winners(|later, earlier| rank(later) < rank(earlier)),
+        };
+        winners.into_iter().map(|at| &contenders[at as usize])
     }
 
     /// Sorts the entries of `rows` into partitions, and gives them with the partitions' bounds.

@@ -15,6 +15,7 @@ mod report;
 mod sort;
 mod spool;
 mod stage;
+mod totals;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

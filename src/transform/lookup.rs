@@ -6,7 +6,7 @@ use super::{LookupFile, LookupTable, Step, Transform, null_for};
 use crate::expr::{common_type, typed};
 use crate::settings::{Context, Section, Setting, choice};
 use crate::value::kernel::{Fault, Results, Term};
-use crate::value::{Literal, Value, scan};
+use crate::value::{Literal, Value};
 use crate::yaml_tree::{Data, Node};
 
 pub const LOOKUP: Transform = Transform {
@@ -93,19 +93,10 @@ fn look_up(input: Term, table: Arc<Table>, on_missing: OnMissing) -> Term {
     let kept = (on_missing == OnMissing::Keep).then(|| input.ty.clone());
     let ty = common_type([Some(common_type(types)), kept]);
     input.each(ty, move || {
-        let (table, mut form, mut last) = (table.clone(), String::new(), 0);
+        let (table, mut form) = (table.clone(), String::new());
         #[inline(always)]
         move |key: Value, results: &mut Results| {
-            let (text, table) = (key.text_in(&mut form), table.get());
-            // Unpivoted, flattened and sorted rows repeat the key before.
-            let repeated = table
-                .and_then(|table| table.get_index(last))
-                .filter(|(key, _)| scan::same(key.as_bytes(), text.as_bytes()));
-            let found = repeated.map(|(_, found)| found).or_else(|| {
-                let (index, _, found) = table?.get_full(text)?;
-                last = index;
-                Some(found)
-            });
+            let found = table.get().and_then(|table| table.get(key.text_in(&mut form)));
             results.push(match (found, on_missing) {
                 (Some(found), _) => Ok(found.value()),
                 (None, OnMissing::Keep) => Ok(key),

@@ -1,5 +1,7 @@
 //! Collects values of any kinds into a column.
 
+use std::ops::Range;
+
 use polars::prelude::*;
 use polars_arrow::array::{BooleanArray, PrimitiveArray};
 use polars_arrow::bitmap::Bitmap;
@@ -74,12 +76,26 @@ impl Builder {
         self.seen |= value.kind().bit();
     }
 
-    /// Pushes many texts, faster than one by one.
+    /// Pushes up to 64 `parts` of the `text` that it shares, faster than one by one. Gives a bit for each part,
+    /// the last one's lowest: set if it needs [`Builder::set_text`], as one does whose first byte `is_odd`.
     #[inline(always)]
-    pub fn extend_text<'a>(&mut self, texts: impl Iterator<Item = &'a str>) {
-        self.views.extend_text(texts);
+    pub fn extend_parts(
+        &mut self,
+        text: &str,
+        parts: impl Iterator<Item = Range<u32>>,
+        is_odd: impl Fn(u8) -> bool,
+    ) -> u64 {
+        let odd = self.views.extend_parts(text, parts, is_odd);
         self.kinds.resize(self.views.len(), Kind::Text as u8);
         self.seen |= Kind::Text.bit();
+        odd
+    }
+
+    /// Pushes the last value again.
+    #[inline(always)]
+    pub fn repeat_last(&mut self) {
+        self.views.repeat_last();
+        self.kinds.push(self.kinds[self.len() - 1]);
     }
 
     /// Replaces a text that was pushed.

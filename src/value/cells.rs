@@ -5,8 +5,8 @@ use polars_arrow::array::{Array, BooleanArray, PrimitiveArray, StructArray, Utf8
 use polars_arrow::bitmap::Bitmap;
 use polars_buffer::Buffer;
 
-use super::scan::Short;
-use super::views::ViewReader;
+use super::scan::{Lanes, Short};
+use super::views::{Inline, ViewReader};
 use super::{Kind, Value};
 
 #[derive(Clone, Copy)]
@@ -101,6 +101,40 @@ impl<'a> Cells<'a> {
                 Some((texts.short(row)?, kinds[row] == Kind::Text as u8))
             }
             _ => None,
+        }
+    }
+
+    /// The column, if it is all very short text with no byte that `class` marks. Writers then need not look at it.
+    #[inline(always)]
+    pub fn inline_without(&self, class: impl Fn(Lanes) -> Lanes) -> Option<Inline<'a>> {
+        match (&self.data, self.validity) {
+            (Data::Text(texts), None) => texts.inline_without(class),
+            _ => None,
+        }
+    }
+
+    /// The value as a number that only an equal value of this column has, if it fits into one.
+    #[inline(always)]
+    pub fn compact(&self, row: usize) -> Option<u128> {
+        match &self.data {
+            _ if self.validity.is_some_and(|bits| !bits.get_bit(row)) => None,
+            Data::Text(texts) => Some(texts.bits(row)).filter(|bits| *bits as u32 <= 12),
+            Data::Int(ints) => Some(ints[row] as u128),
+            Data::Date(days) => Some(days[row] as u128),
+            _ => None,
+        }
+    }
+
+    /// Whether the row is a copy of the one above, as unpivoting and flattening make them. No text is read.
+    #[inline(always)]
+    pub fn repeats(&self, row: usize) -> bool {
+        let Some(above) = row.checked_sub(1) else { return false };
+        match &self.data {
+            Data::Text(texts) if self.validity.is_none() => texts.bits(row) == texts.bits(above),
+            Data::Mixed { kinds, texts, words } if self.validity.is_none() => {
+                (kinds[row], words[row], texts.bits(row)) == (kinds[above], words[above], texts.bits(above))
+            }
+            _ => false,
         }
     }
 

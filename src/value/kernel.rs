@@ -167,7 +167,8 @@ impl Term {
     }
 
     /// Runs a step on each value, for kernels whose result borrows from what they own, such as a table.
-    /// `start` makes the step for one batch, and the step pushes exactly one outcome.
+    /// `start` makes the step for one batch, and the step pushes exactly one outcome. It may be spared a
+    /// value that repeats the one before.
     pub fn each<S>(self, ty: Type, start: impl Fn() -> S + Send + Sync + 'static) -> Term
     where
         S: FnMut(Value, &mut Results),
@@ -175,8 +176,13 @@ impl Term {
         let run = move |column: Column| {
             let input = Operand::of(&column);
             let (mut step, mut results) = (start(), Results::following(&input.cells));
+            let has_runs = input.has_runs();
             // With one call of it, the compiler inlines the step, and keeps its values in registers.
             for row in 0..input.cells.len() {
+                if has_runs && input.cells.repeats(row) && results.failures.0.len() < row {
+                    results.values.repeat_last();
+                    continue;
+                }
                 match input.failure(row) {
                     None => step(input.cells.get(row), &mut results),
                     Some(reason) => results.push_fault(reason.to_owned().into()),
@@ -273,6 +279,12 @@ impl<'a> Operand<'a> {
     #[inline(always)]
     fn failure(&self, row: usize) -> Option<&'a str> {
         self.failures?.get(row).filter(|reason| !reason.is_empty())
+    }
+
+    /// Whether so many rows repeat the one above that it pays to look out for that.
+    fn has_runs(&self) -> bool {
+        let repeats = (0..self.cells.len().min(STRIDE)).filter(|row| self.cells.repeats(*row));
+        self.failures.is_none() && repeats.count() >= STRIDE / 2
     }
 
     /// The row's value, if it is a boolean and has not failed.

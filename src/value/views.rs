@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use polars_arrow::array::{Utf8ViewArray, View};
 use polars_arrow::bitmap::Bitmap;
@@ -10,7 +10,7 @@ use polars_arrow::datatypes::ArrowDataType;
 use polars_arrow::trusted_len::TrustedLen;
 use polars_buffer::Buffer;
 
-use super::scan::Short;
+use super::scan::{Lanes, Short};
 
 const _: () = assert!(cfg!(target_endian = "little"), "views are laid out as little-endian numbers");
 
@@ -65,6 +65,16 @@ struct Copies {
     current: Vec<u8>,
 }
 
+/// The view of text that lies at `offset` in buffer 0, and begins with or is within `window`.
+#[inline(always)]
+fn shared_view(window: &[u8; 12], offset: usize, length: usize) -> u128 {
+    let [a, b, c, d, rest @ ..] = *window;
+    let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
+    let (prefix_mask, rest_mask) = USED_BYTES[length.min(12)];
+    let rest = select_unpredictable(length <= 12, rest & rest_mask, (offset as u64) << 32);
+    u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_mask) << 32 | length as u64)
+}
+
 impl Copies {
     #[inline(always)]
     fn view(&mut self, shared: &[u8], text: &str) -> u128 {
@@ -72,13 +82,7 @@ impl Copies {
         let offset = (bytes.as_ptr() as usize).wrapping_sub(shared.as_ptr() as usize);
         // Shared text with bytes to spare behind it becomes either form of view without a branch.
         match shared.get(offset..).filter(|rest| rest.len() >= length).and_then(<[u8]>::first_chunk::<12>) {
-            Some(window) => {
-                let [a, b, c, d, rest @ ..] = *window;
-                let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
-                let (prefix_mask, rest_mask) = USED_BYTES[length.min(12)];
-                let rest = select_unpredictable(length <= 12, rest & rest_mask, (offset as u64) << 32);
-                u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_mask) << 32 | length as u64)
-            }
+            Some(window) => shared_view(window, offset, length),
             None if length <= 12 => load_short(bytes) << 32 | length as u128,
             None => self.copy(bytes),
         }
@@ -116,18 +120,49 @@ impl ViewWriter {
         self.views.push(self.copies.view(&self.shared, text));
     }
 
+    /// Pushes up to 64 `parts` of `text`, which must be the shared text. Gives a bit for each part, the last one's
+    /// lowest. It is set if `is_odd` holds for the part's first byte or if the part was left empty.
     #[inline(always)]
-    pub fn extend_text<'a>(&mut self, texts: impl Iterator<Item = &'a str>) {
-        let (shared, copies) = (&*self.shared, &mut self.copies);
-        self.views.extend(texts.map(
+    pub fn extend_parts(
+        &mut self,
+        text: &str,
+        parts: impl Iterator<Item = Range<u32>>,
+        is_odd: impl Fn(u8) -> bool,
+    ) -> u64 {
+        assert!(std::ptr::eq(text.as_bytes(), &*self.shared), "the text is not the shared one");
+        let (bytes, mut odd) = (text.as_bytes(), 0);
+        // Bytes that go on with a character are the lowest, as signed numbers.
+        let begins_character = |byte: u8| byte as i8 >= -0x40;
+        self.views.extend(parts.map(
             #[inline(always)]
-            |text| copies.view(shared, text),
+            |part| {
+                let (start, length) = (part.start as usize, part.end.wrapping_sub(part.start) as usize);
+                match (bytes.get(start..start + 12).and_then(<[u8]>::first_chunk), bytes.get(start + length))
+                {
+                    (Some(window), Some(after))
+                        if begins_character(window[0]) && begins_character(*after) =>
+                    {
+                        odd = odd << 1 | u64::from(is_odd(window[0]));
+                        shared_view(window, start, length)
+                    }
+                    _ => {
+                        odd = odd << 1 | 1;
+                        0
+                    }
+                }
+            },
         ));
+        odd
     }
 
     #[inline(always)]
     pub fn set_text(&mut self, row: usize, text: &str) {
         self.views[row] = self.copies.view(&self.shared, text);
+    }
+
+    #[inline(always)]
+    pub fn repeat_last(&mut self) {
+        self.views.push(self.views[self.views.len() - 1]);
     }
 
     pub fn len(&self) -> usize {
@@ -249,6 +284,20 @@ impl<'a> ViewReader<'a> {
         Short::new(bytes.get(start..start + 32)?.try_into().ok()?, length)
     }
 
+    #[inline(always)]
+    pub fn bits(&self, row: usize) -> u128 {
+        self.views[row].as_u128()
+    }
+
+    #[inline(always)]
+    pub fn inline_without(&self, class: impl Fn(Lanes) -> Lanes) -> Option<Inline<'a>> {
+        let is_plain = |view: &View| {
+            let marks = class(bytemuck::cast(*view)).to_bitmask() >> 4;
+            (marks | 1 << 12).trailing_zeros() >= view.length
+        };
+        self.views.iter().all(is_plain).then_some(Inline(self.views))
+    }
+
     pub fn longest(&self) -> usize {
         self.views.iter().map(|view| view.length).max().unwrap_or(0) as usize
     }
@@ -256,6 +305,18 @@ impl<'a> ViewReader<'a> {
     /// The buffer that most of the long texts are likely to lie in.
     pub fn largest_buffer(&self) -> Buffer<u8> {
         self.buffers.iter().max_by_key(|buffer| buffer.len()).cloned().unwrap_or_default()
+    }
+}
+
+/// Texts that all lie within their views, as codes, dates and amounts do.
+#[derive(Clone, Copy)]
+pub struct Inline<'a>(&'a [View]);
+
+impl Inline<'_> {
+    #[inline(always)]
+    pub fn append_to(self, row: usize, out: &mut Vec<u8>) {
+        let [_, _, _, _, text @ ..] = bytemuck::cast_ref::<_, [u8; 16]>(&self.0[row]);
+        append_window(out, text, self.0[row].length as usize);
     }
 }
 

@@ -203,20 +203,15 @@ fn has_spare_fields(text: &str, dialect: &Dialect, starts: &[u32], width: usize)
 #[inline(never)]
 fn add_rows(columns: &mut [Option<Builder>], text: &str, dialect: &Dialect, starts: &[u32]) {
     let (stride, mut scratch) = (columns.len() + 1, String::new());
-    let (padding, delimiter_length) = (if dialect.padded { b' ' } else { b'"' }, dialect.delimiter.len());
+    let (padding, delimiter_length) =
+        (if dialect.padded { b' ' } else { b'"' }, dialect.delimiter.len() as u32);
     for (index, column) in columns.iter_mut().enumerate() {
         let Some(column) = column else { continue };
         // Each field is first taken as it stands, in a loop with no branch. Few need a second look.
-        let (first_row, mut unplain) = (column.len(), 0u64);
-        let fields = || {
-            starts
-                .chunks_exact(stride)
-                .map(move |row| row[index] as usize..row[index + 1] as usize - delimiter_length)
-        };
-        column.extend_text(fields().map(move |field| &text[field]));
-        for first in fields().map(|field| text.as_bytes().get(field.start).copied().unwrap_or(0)) {
-            unplain = unplain << 1 | u64::from((first == b'"') | (first == padding));
-        }
+        let first_row = column.len();
+        let fields =
+            starts.chunks_exact(stride).map(move |row| row[index]..row[index + 1] - delimiter_length);
+        let mut unplain = column.extend_parts(text, fields, |first| (first == b'"') | (first == padding));
         let rows = column.len() - first_row;
         while unplain != 0 {
             let row = rows - 1 - unplain.trailing_zeros() as usize;

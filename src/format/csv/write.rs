@@ -49,17 +49,23 @@ impl Style {
         self.end_row(start, out);
     }
 
-    pub fn encode(&self, rows: &Rows, out: &mut Encoded) {
+    pub fn encode<'a>(&self, rows: &'a Rows, out: &mut Encoded) {
         match *self.dialect.delimiter.as_bytes() {
             // Numbers and dates need no quotes, unless the delimiter is one of their characters.
             [delimiter]
                 if !self.excel && !delimiter.is_ascii_alphanumeric() && !b".-+:".contains(&delimiter) =>
             {
+                let column = |cells: Cells<'a>| (cells.inline_without(needs_quotes(delimiter)), cells);
                 self.encode_with(
-                    rows,
+                    rows.cells().into_iter().map(column).collect(),
+                    rows.len,
                     out,
                     #[inline(always)]
-                    |cells, row, out| {
+                    |(plain, cells), row, out| {
+                        if let Some(plain) = plain {
+                            plain.append_to(row, out);
+                            return out.put_ascii([delimiter]);
+                        }
                         match cells.short(row) {
                             Some((text, _)) if !text.has(needs_quotes(delimiter)) => text.append_to(out),
                             _ => match cells.get(row) {
@@ -73,7 +79,7 @@ impl Style {
                     },
                 );
             }
-            _ => self.encode_with(rows, out, |cells, row, out| {
+            _ => self.encode_with(rows.cells(), rows.len, out, |cells, row, out| {
                 match cells.get(row) {
                     Value::Text(text) => self.write_text(&self.defused(text), out),
                     other => self.write_text(&other.text(), out),
@@ -84,9 +90,14 @@ impl Style {
     }
 
     #[inline(always)]
-    fn encode_with(&self, rows: &Rows, out: &mut Encoded, write_cell: impl Fn(&Cells, usize, &mut Vec<u8>)) {
-        let columns = rows.cells();
-        for row in 0..rows.len {
+    fn encode_with<C>(
+        &self,
+        columns: Vec<C>,
+        rows: usize,
+        out: &mut Encoded,
+        write_cell: impl Fn(&C, usize, &mut Vec<u8>),
+    ) {
+        for row in 0..rows {
             let start = out.bytes.len();
             for cells in &columns {
                 write_cell(cells, row, &mut out.bytes);

@@ -43,16 +43,24 @@ impl RowEncoder for Style {
             window.iter_mut().zip(key.bytes()).for_each(|(padded, byte)| *padded = byte);
             (key, window)
         };
-        let columns: Vec<_> = rows.fields.iter().map(|field| key(&field.name)).zip(rows.cells()).collect();
+        let columns: Vec<_> = (rows.fields.iter().zip(rows.cells()))
+            .map(|(field, cells)| (key(&field.name), cells.inline_without(json::needs_escape), cells))
+            .collect();
         for row in 0..rows.len {
             let bytes = &mut out.bytes;
             bytes.put(row_start);
             let start = bytes.len();
-            for ((key, window), cells) in &columns {
+            for ((key, window), plain, cells) in &columns {
                 let before = bytes.len();
                 match Short::new(window, key.len()) {
                     Some(key) => key.append_to(bytes),
                     None => bytes.put(key),
+                }
+                if let Some(plain) = plain {
+                    bytes.put_ascii([b'"']);
+                    plain.append_to(row, bytes);
+                    bytes.put_ascii([b'"']);
+                    continue;
                 }
                 match cells.short(row) {
                     Some((number, false)) => number.append_to(bytes),
