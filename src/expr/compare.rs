@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::value::kernel::{Kernel, Outcome, Term};
 use crate::value::moment::read_clock;
-use crate::value::{DecimalSeparator, Literal, NotANumber, Number, Type, Value};
+use crate::value::{Cells, DecimalSeparator, Kind, Literal, NotANumber, Number, Quick, Type, Value, scan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
@@ -253,31 +253,32 @@ impl Comparand {
     ) -> Term {
         let (quick, needs_order) = (self.clone(), comparison.needs_order());
         left.map_quickly(
-            Type::Bool,
-            move |value, _| comparison.holds(Relation::Ordered(quick.plain_order(value, needs_order)?)).ok(),
-            |holds, _| Value::Bool(holds),
+            (Type::Bool, Kind::Bool),
+            move |cells, row| {
+                let relation = Relation::Ordered(quick.plain_order(cells, row, needs_order)?);
+                Some(Quick::Word(comparison.holds(relation).ok()?.into()))
+            },
             move |value, _| judge(value, self.relate(value, needs_order)),
         )
     }
 
     /// What [`Comparand::relate`] gives for the commonest values.
     #[inline(always)]
-    fn plain_order(&self, value: Value, needs_order: bool) -> Option<Ordering> {
-        match (&self.reading, value, &self.literal) {
+    fn plain_order(&self, cells: &Cells, row: usize, needs_order: bool) -> Option<Ordering> {
+        match (&self.reading, cells.get(row), &self.literal) {
             (Reading::Text(_), Value::Text(text), Literal::Textual(_, own)) if !needs_order => {
-                Some(if text == &**own { Ordering::Equal } else { Ordering::Less })
+                Some(if scan::same(text.as_bytes(), own.as_bytes()) {
+                    Ordering::Equal
+                } else {
+                    Ordering::Less
+                })
             }
             (Reading::Number(_), Value::Float(float), _) if float.is_finite() => {
-                float.partial_cmp(&self.float)
+                Some((float > self.float).cmp(&(float < self.float)))
             }
             (&Reading::Number(Number::Small { units, scale }), ..) => {
                 let own = Number::Small { units, scale };
-                let (units, scale) = match value {
-                    Value::Text(text) => Number::parse_small(text, self.separator)?,
-                    Value::Number(text) => Number::parse_small(text, DecimalSeparator::Point)?,
-                    Value::Int(int) => (int, 0),
-                    _ => return None,
-                };
+                let (units, scale) = cells.small_number(row, self.separator)?;
                 Some(Number::Small { units, scale }.compare(&own))
             }
             _ => None,

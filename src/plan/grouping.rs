@@ -4,9 +4,11 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
+use polars_utils::hashing::folded_multiply;
 use polars_utils::idx_map::total_idx_map::{Entry, TotalIndexMap};
 
-use crate::value::{Cells, scan};
+use crate::value::Cells;
+use crate::value::scan::{self, Lanes};
 
 /// Groups are numbered in the order of their first rows.
 pub struct Groups {
@@ -26,26 +28,34 @@ impl Groups {
 
     /// Groups rows by the text forms of their values, with null apart from empty text.
     pub fn by_values(rows: usize, columns: &[Cells]) -> Groups {
+        let columns: Vec<_> =
+            columns.iter().map(|cells| (cells, cells.inline_without(|_| Lanes::splat(0)))).collect();
         let hashes = |seed: &RandomState| {
-            let (mut hashes, mut form) = (vec![0; rows], String::new());
-            for cells in columns {
-                for (row, hash) in hashes.iter_mut().enumerate() {
-                    *hash = match cells.compact(row) {
-                        Some(bits) => seed.hash_one((bits, *hash)),
-                        None => seed.hash_one((text_form(cells, row, &mut form), *hash)),
-                    };
+            let mut hashes = vec![0; rows];
+            for (cells, inline) in &columns {
+                match *inline {
+                    Some(texts) => mix(cells, |row| Some(texts.bits(row)), seed, &mut hashes),
+                    None => mix(cells, |row| cells.compact(row), seed, &mut hashes),
                 }
             }
             hashes
         };
-        let agrees = |groups: &Groups, cells: &Cells| {
-            let (mut form, mut first_form) = (String::new(), String::new());
-            groups.all(|row, first| match cells.compact(row) {
-                Some(bits) => cells.compact(first) == Some(bits),
-                None => text_form(cells, row, &mut form) == text_form(cells, first, &mut first_form),
+        Groups::find(hashes, |groups| {
+            columns.iter().all(|(cells, inline)| match *inline {
+                Some(texts) => groups.agree(cells, |row| Some(texts.bits(row))),
+                None => groups.agree(cells, |row| cells.compact(row)),
             })
-        };
-        Groups::find(hashes, |groups| columns.iter().all(|cells| agrees(groups, cells)))
+        })
+    }
+
+    /// Whether each group has one value in the column. `compact` is as [`Cells::compact`].
+    #[inline(never)]
+    fn agree(&self, cells: &Cells, compact: impl Fn(usize) -> Option<u128>) -> bool {
+        let (mut form, mut first_form) = (String::new(), String::new());
+        self.all(|row, first| match compact(row) {
+            Some(bits) => compact(first) == Some(bits),
+            None => text_form(cells, row, &mut form) == text_form(cells, first, &mut first_form),
+        })
     }
 
     /// Starts again with another seed if two keys share a hash by chance.
@@ -62,13 +72,15 @@ impl Groups {
     fn by_hashes(hashes: Vec<u64>) -> Groups {
         let (mut table, mut first_rows) = (TotalIndexMap::default(), Vec::new());
         table.reserve(hashes.len().min(1 << 14));
-        let group = |(row, hash): (usize, &u64)| match table.entry(*hash) {
-            Entry::Occupied(known) => known.index(),
-            Entry::Vacant(new) => {
-                new.insert(());
+        let group = |(row, hash): (usize, &u64)| {
+            table.get(hash).copied().unwrap_or_else(|| {
+                let group = first_rows.len() as u32;
                 first_rows.push(row as u32);
-                first_rows.len() as u32 - 1
-            }
+                if let Entry::Vacant(new) = table.entry(*hash) {
+                    new.insert(group);
+                }
+                group
+            })
         };
         Groups { of_row: hashes.iter().enumerate().map(group).collect(), first_rows }
     }
@@ -93,6 +105,21 @@ impl Groups {
             }
         }
         winners
+    }
+}
+
+/// Mixes a column into the rows' `hashes`.
+#[inline(never)]
+fn mix(cells: &Cells, compact: impl Fn(usize) -> Option<u128>, seed: &RandomState, hashes: &mut [u64]) {
+    let (mut form, [low_seed, high_seed]) = (String::new(), [0, 1].map(|half: u8| seed.hash_one(half)));
+    for (row, hash) in hashes.iter_mut().enumerate() {
+        *hash = match compact(row) {
+            Some(bits) => {
+                let own = folded_multiply(bits as u64 ^ low_seed, (bits >> 64) as u64 ^ high_seed);
+                folded_multiply(own ^ low_seed, *hash ^ high_seed)
+            }
+            None => seed.hash_one((text_form(cells, row, &mut form), *hash)),
+        };
     }
 }
 

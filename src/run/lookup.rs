@@ -1,7 +1,8 @@
 //! Reads the files that `lookup` transforms name, with a small job of their own.
 
+use std::collections::hash_map::Entry;
+
 use anyhow::{Context, Result};
-use indexmap::map::Entry;
 
 use super::{Sample, Target, Tuning};
 use crate::expr::Need;
@@ -60,7 +61,7 @@ fn read_table(job: &Job, lookup: &LookupFile, secret: bool, threads: usize) -> R
     for rows in sample.into_parts().1 {
         let cells = rows.cells();
         for (key, value) in cells[0].iter().zip(cells[1].iter()).filter(|(key, _)| !key.is_empty()) {
-            match table.entry(key.text().into()) {
+            match table.entry((&*key.text()).into()) {
                 Entry::Vacant(entry) => _ = entry.insert(value.into()),
                 Entry::Occupied(entry) if entry.get().value() == value => {}
                 Entry::Occupied(_) => {

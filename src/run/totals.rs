@@ -96,6 +96,7 @@ impl Running {
     fn add(&mut self, units: i64, scale: u32) -> Option<()> {
         let power = |exponent: u32| i128::from(POWERS[exponent as usize]);
         self.units = match self.scale.checked_sub(scale) {
+            Some(0) => self.units.checked_add(units.into())?,
             Some(fewer) => self.units.checked_add(i128::from(units) * power(fewer))?,
             None => self.units.checked_mul(power(scale - self.scale))?.checked_add(units.into())?,
         };
@@ -109,6 +110,26 @@ impl Running {
     }
 }
 
+/// Adds the numbers that are short and plain, and gives the other rows that are not empty.
+#[inline(never)]
+fn add_small(
+    cells: Cells,
+    groups: &Groups,
+    separator: DecimalSeparator,
+    running: &mut [Running],
+) -> Vec<usize> {
+    let mut left = Vec::new();
+    for (row, group) in groups.of_row.iter().enumerate() {
+        let added = cells
+            .small_number(row, separator)
+            .and_then(|(units, scale)| running[*group as usize].add(units, scale));
+        if added.is_none() && !cells.get(row).is_empty() {
+            left.push(row);
+        }
+    }
+    left
+}
+
 fn sums(
     cells: Cells,
     groups: &Groups,
@@ -116,20 +137,12 @@ fn sums(
     mut refuse: impl FnMut(usize, &'static str),
 ) -> Option<Vec<Total>> {
     let (mut running, mut large) = (vec![Running::default(); groups.first_rows.len()], Vec::new());
-    for (row, group) in groups.of_row.iter().enumerate() {
-        let (value, running) = (cells.get(row), &mut running[*group as usize]);
-        if let Value::Text(text) | Value::Number(text) = value
-            && let Some((units, scale)) = Number::parse_small(text, separator)
-            && running.add(units, scale).is_some()
-        {
-            continue;
-        }
-        if value.is_blank() {
-            continue;
-        }
+    for row in add_small(cells, groups, separator, &mut running) {
+        let (value, group) = (cells.get(row), groups.of_row[row]);
         match value.number(separator).map(Number::exact) {
-            Ok(Number::Small { units, scale }) if running.add(units, scale).is_some() => {}
-            Ok(number) => large.push((*group, number)),
+            Ok(Number::Small { units, scale }) if running[group as usize].add(units, scale).is_some() => {}
+            Ok(number) => large.push((group, number)),
+            Err(_) if value.is_blank() => {}
             Err(error) => refuse(row, error.reason()),
         }
     }

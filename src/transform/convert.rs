@@ -4,7 +4,7 @@ use super::step::Strictness::{self, Must, Permissive};
 use super::{Step, Transform, null_for};
 use crate::settings::{Diagnostic, Located, Section};
 use crate::value::survey::DECIMAL_DIGITS;
-use crate::value::{NotANumber, Type, Value};
+use crate::value::{Cells, Kind, NotANumber, Number, Quick, Type, Value};
 
 pub const TO_INT: Transform = Transform {
     name: "toInt",
@@ -23,7 +23,11 @@ pub const MUST_TO_INT: Transform = Transform {
 fn to_int(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let separator = scope.decimal_separator();
-        input.convert(Type::Int, move |value| {
+        let quick = move |cells: &Cells, row| match cells.small_number(row, separator)? {
+            (int, 0) => Some(Quick::Word(int as u64)),
+            _ => None,
+        };
+        input.map_quickly((Type::Int, Kind::Int), quick, move |value, _| {
             let reason = match value.number(separator) {
                 Ok(number) => match number.to_i64() {
                     Some(int) => return Ok(Value::Int(int)),
@@ -55,10 +59,16 @@ pub const MUST_TO_FLOAT: Transform = Transform {
 fn to_float(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let separator = scope.decimal_separator();
-        input.convert(Type::Float, move |value| match value.number(separator).map(|number| number.to_f64()) {
-            Ok(float) if float.is_finite() => Ok(Value::Float(float)),
-            Ok(_) => strictness.fail(value, "is too large for a float", Value::Null),
-            Err(wrong) => strictness.fail(value, wrong.reason(), null_for(value)),
+        let quick = move |cells: &Cells, row| {
+            let (units, scale) = cells.small_number(row, separator)?;
+            Some(Quick::Word(Number::Small { units, scale }.to_f64().to_bits()))
+        };
+        input.map_quickly((Type::Float, Kind::Float), quick, move |value, _| {
+            match value.number(separator).map(|number| number.to_f64()) {
+                Ok(float) if float.is_finite() => Ok(Value::Float(float)),
+                Ok(_) => strictness.fail(value, "is too large for a float", Value::Null),
+                Err(wrong) => strictness.fail(value, wrong.reason(), null_for(value)),
+            }
         })
     })
 }

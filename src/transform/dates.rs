@@ -12,8 +12,8 @@ use crate::names;
 use crate::settings::{Context, Diagnostic, OneOrMany, Section, Setting, Span};
 use crate::value::kernel::{Kernel, Outcome, Term};
 use crate::value::layout::{self, BadLayout, Layout, NotADate};
-use crate::value::moment::{DAYS, SECONDS_A_DAY, write_date};
-use crate::value::{DecimalSeparator, Moment, Number, Type, Value};
+use crate::value::moment::{DATE_LENGTH, DAYS, SECONDS_A_DAY, date_text, write_date};
+use crate::value::{Cells, DecimalSeparator, Kind, Moment, Number, Quick, Type, Value};
 use crate::yaml_tree::Node;
 
 const AMBIGUOUS: &str = "could have its day or its month first; set inputFormat to say which";
@@ -86,16 +86,10 @@ impl DateReader {
         otherwise: impl Fn(Value, NotADate) -> Outcome + Kernel,
     ) -> Term {
         let (reader, output) = (self.clone(), output.clone());
-        let (first, quick_output) = (self.0.first().cloned(), output.clone());
-        let quick = move |value: Value, out: &mut String| {
-            let Value::Text(text) = value else { return None };
-            quick_output.format(first.as_ref()?.parse_fixed(text)?, out);
-            Some(())
-        };
+        let (quick_reader, quick_output) = (self.clone(), output.clone());
         input.map_quickly(
-            ty,
-            quick,
-            |(), text| Value::Text(text),
+            (ty, Kind::Text),
+            move |cells, row| quick_output.format_fixed(quick_reader.read_quickly(cells.get(row))?),
             move |value, out| match reader.read(value) {
                 Ok(moment) => {
                     output.format(moment, out);
@@ -104,6 +98,13 @@ impl DateReader {
                 Err(wrong) => otherwise(value, wrong),
             },
         )
+    }
+
+    /// What [`DateReader::read`] gives for the commonest values.
+    #[inline(always)]
+    fn read_quickly(&self, value: Value) -> Option<Moment> {
+        let Value::Text(text) = value else { return None };
+        self.0.first().map_or_else(|| Moment::parse_iso(text), |layout| layout.parse_fixed(text))
     }
 
     fn reason(&self, wrong: NotADate) -> &'static str {
@@ -192,8 +193,11 @@ pub const TO_DATE: Transform = Transform {
     read: |params| {
         let reader = DateReader::from_params(params);
         Some(Step::new(move |input, _| {
-            let reader = reader.clone();
-            input.convert(Type::Date, move |value| match reader.read(value) {
+            let (reader, quick_reader) = (reader.clone(), reader.clone());
+            let quick = move |cells: &Cells, row| {
+                Some(Quick::Word(quick_reader.read_quickly(cells.get(row))?.days()? as u64))
+            };
+            input.map_quickly((Type::Date, Kind::Date), quick, move |value, _| match reader.read(value) {
                 Ok(moment) => moment.days().map(Value::Date).ok_or(OUT_OF_RANGE.into()),
                 Err(_) if value.is_blank() => Ok(null_for(value)),
                 Err(wrong) => Err(reader.reason(wrong).into()),
@@ -289,12 +293,19 @@ pub const MUST_EPOCH_TO_DATE: Transform = Transform {
 fn epoch_to_date(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let (ty, separator) = (text_or_unchanged(&input, strictness), scope.decimal_separator());
-        input.map(ty, move |value, out| match epoch_day(value, separator).filter(|day| DAYS.contains(day)) {
-            Some(day) => {
-                write_date(day as i32, out);
-                Ok(Value::Text(out))
+        let quick = move |cells: &Cells, row| {
+            let (seconds, 0) = cells.small_number(row, separator)? else { return None };
+            let day = Some(seconds.div_euclid(SECONDS_A_DAY)).filter(|day| DAYS.contains(day))?;
+            Some(Quick::Ascii(bytemuck::cast([date_text(day as i32), 0]), DATE_LENGTH))
+        };
+        input.map_quickly((ty, Kind::Text), quick, move |value, out| {
+            match epoch_day(value, separator).filter(|day| DAYS.contains(day)) {
+                Some(day) => {
+                    write_date(day as i32, out);
+                    Ok(Value::Text(out))
+                }
+                None => strictness.fail(value, "is not epoch seconds of the years 1 to 9999", value),
             }
-            None => strictness.fail(value, "is not epoch seconds of the years 1 to 9999", value),
         })
     })
 }

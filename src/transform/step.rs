@@ -74,7 +74,7 @@ pub fn null_for(value: Value) -> Value<'static> {
 }
 
 /// Values by the text form of their key.
-pub type LookupTable = indexmap::IndexMap<Box<str>, Literal, foldhash::fast::RandomState>;
+pub type LookupTable = foldhash::HashMap<polars::prelude::PlSmallStr, Literal>;
 
 /// A table that the run reads before it applies the step.
 pub struct LookupFile {

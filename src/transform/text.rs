@@ -4,7 +4,7 @@ use super::{Step, Transform};
 use crate::limits;
 use crate::settings::{Diagnostic, Located, Section};
 use crate::value::kernel::Kernel;
-use crate::value::{TextOut, Type, Value, json, text};
+use crate::value::{Cells, Kind, Quick, TextOut, Type, Value, json, text};
 
 pub const TOO_LONG: &str = "would become longer than a record may be";
 
@@ -37,17 +37,27 @@ pub fn trim() -> Step {
 }
 
 pub fn upper() -> Step {
-    keeping_type(text::upper)
+    change_case(b'a', text::upper)
 }
 
 pub fn lower() -> Step {
-    keeping_type(text::lower)
+    change_case(b'A', text::lower)
 }
 
-fn keeping_type(change: impl for<'a> Fn(Value<'a>, &'a mut String) -> Value<'a> + Kernel + Copy) -> Step {
+/// `first` is the first of the ASCII letters that change.
+fn change_case(
+    first: u8,
+    change: impl for<'a> Fn(Value<'a>, &'a mut String) -> Value<'a> + Kernel + Copy,
+) -> Step {
     Step::new(move |input, _| {
         let ty = input.ty.clone();
-        input.map(ty, move |value, out| Ok(change(value, out)))
+        let quick = move |cells: &Cells, row| {
+            let (text, _) =
+                cells.short(row).filter(|(text, is_text)| *is_text && !text.has(|bytes| bytes))?;
+            let (window, length) = text.parts();
+            Some(Quick::Ascii(window.map(|bytes| text::flipped_case(bytes, first)), length))
+        };
+        input.map_quickly((ty, Kind::Text), quick, move |value, out| Ok(change(value, out)))
     })
 }
 

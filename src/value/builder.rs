@@ -8,7 +8,7 @@ use polars_arrow::bitmap::Bitmap;
 use polars_buffer::Buffer;
 
 use super::views::ViewWriter;
-use super::{Cells, Kind, SharedText, Value};
+use super::{Cells, Kind, Quick, SharedText, Value};
 
 /// Values of one kind, with or without nulls, become Polars' own column for it (a date is its day
 /// count, as `Int32`). Anything else becomes a struct of a kind byte, a text and a 64-bit word.
@@ -59,6 +59,7 @@ impl Builder {
 
     #[inline(always)]
     pub fn push(&mut self, value: Value) {
+        let kind = value.kind();
         match value {
             Value::Missing | Value::Null => self.views.push_word(0),
             Value::Int(int) => self.views.push_word(int as u64),
@@ -72,8 +73,8 @@ impl Builder {
             | Value::List(text)
             | Value::Object(text) => self.views.push_text(text),
         }
-        self.kinds.push(value.kind() as u8);
-        self.seen |= value.kind().bit();
+        self.kinds.push(kind as u8);
+        self.seen |= kind.bit();
     }
 
     /// Pushes up to 64 `parts` of the `text` that it shares, faster than one by one. Gives a bit for each part,
@@ -89,6 +90,22 @@ impl Builder {
         self.kinds.resize(self.views.len(), Kind::Text as u8);
         self.seen |= Kind::Text.bit();
         odd
+    }
+
+    /// Pushes `rows` values of one `kind`, faster than one by one.
+    #[inline(always)]
+    pub fn extend_quickly(&mut self, kind: Kind, rows: usize, mut value: impl FnMut(usize) -> Quick) {
+        for row in 0..rows {
+            self.views.push_quick(value(row));
+        }
+        self.kinds.resize(self.views.len(), kind as u8);
+        self.seen |= kind.bit();
+    }
+
+    /// Takes the last value off, and puts it in the place of `row`.
+    pub fn move_last(&mut self, row: usize) {
+        self.views.move_last(row);
+        self.kinds.swap_remove(row);
     }
 
     /// Pushes the last value again.
@@ -107,6 +124,9 @@ impl Builder {
     /// Pushes `filler` until there are `rows` values.
     #[inline]
     pub fn pad(&mut self, rows: usize, filler: Value) {
+        if filler.is_null() && self.len() < rows {
+            return self.extend_quickly(filler.kind(), rows - self.len(), |_| Quick::Word(0));
+        }
         while self.len() < rows {
             self.push(filler);
         }

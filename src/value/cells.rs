@@ -7,7 +7,7 @@ use polars_buffer::Buffer;
 
 use super::scan::{Lanes, Short};
 use super::views::{Inline, ViewReader};
-use super::{Kind, Value};
+use super::{DecimalSeparator, Kind, Number, Value};
 
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
@@ -67,6 +67,9 @@ impl<'a> Cells<'a> {
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'a> {
+        if let (Data::Text(texts), None) = (&self.data, self.validity) {
+            return Value::Text(texts.get(row));
+        }
         if self.validity.is_some_and(|bits| !bits.get_bit(row)) {
             return Value::Null;
         }
@@ -102,6 +105,18 @@ impl<'a> Cells<'a> {
             }
             _ => None,
         }
+    }
+
+    /// The units and the scale of a row that spells a short and plain number.
+    #[inline(always)]
+    pub fn small_number(&self, row: usize, separator: DecimalSeparator) -> Option<(i64, u32)> {
+        let (text, separator) = match self.get(row) {
+            Value::Text(text) => (text, separator),
+            Value::Number(text) => (text, DecimalSeparator::Point),
+            Value::Int(int) => return Some((int, 0)),
+            _ => return None,
+        };
+        Number::parse_small(text, separator)
     }
 
     /// The column, if it is all very short text with no byte that `class` marks. Writers then need not look at it.

@@ -50,8 +50,7 @@ pub fn write_string(text: &str, out: &mut impl TextOut) {
 
 #[inline(always)]
 pub fn needs_escape(bytes: super::scan::Lanes) -> super::scan::Lanes {
-    use super::scan::{below, equal};
-    equal(bytes, b'"') | equal(bytes, b'\\') | below(bytes, 0x20)
+    super::scan::quote_or_control(bytes) | super::scan::equal(bytes, b'\\')
 }
 
 fn write_escaped(mut text: &str, out: &mut impl TextOut) {

@@ -11,7 +11,7 @@ use polars::prelude::{
 };
 use polars_arrow::array::{StructArray, Utf8ViewArray};
 
-use super::{Builder, Cells, Literal, Type, Value};
+use super::{Builder, Cells, Kind, Literal, Quick, Type, Value};
 
 /// The column, present in every frame, that holds each row's position among the records of its batch.
 pub const ROW: &str = "row";
@@ -109,15 +109,14 @@ impl Term {
         })
     }
 
-    /// Like [`Term::map`], with a shortcut that `kernel` must agree with. `quick` writes nothing and gives
-    /// `None` for a value that it leaves to `kernel`; `finish` makes a value of its answer and of the text that it wrote.
+    /// Like [`Term::map`], with a shortcut to values of one `kind`, which `kernel` must agree with.
+    /// `quick` gives `None` for a row that it leaves to `kernel`.
     ///
     /// A kernel's rare paths force its values into memory. Those of `quick` stay in registers.
-    pub fn map_quickly<T: Copy, F>(
+    pub fn map_quickly<F>(
         self,
-        ty: Type,
-        quick: impl Fn(Value, &mut String) -> Option<T> + Kernel,
-        finish: impl Fn(T, &str) -> Value + Kernel,
+        (ty, kind): (Type, Kind),
+        quick: impl Fn(&Cells, usize) -> Option<Quick> + Kernel,
         kernel: F,
     ) -> Term
     where
@@ -125,23 +124,23 @@ impl Term {
     {
         let run = move |column: Column| {
             let input = Operand::of(&column);
-            let (rows, mut results) = (input.cells.len(), Results::following(&input.cells));
-            let mut slots = [const { (None, String::new()) }; STRIDE];
-            for first in (0..rows).step_by(STRIDE) {
-                for (row, (answer, scratch)) in (first..rows).zip(&mut slots) {
-                    scratch.clear();
-                    *answer = if input.failure(row).is_none() {
-                        quick(input.cells.get(row), scratch)
-                    } else {
-                        None
-                    };
-                }
-                for (row, (answer, scratch)) in (first..rows).zip(&mut slots) {
-                    match *answer {
-                        Some(answer) => results.values.push(finish(answer, scratch)),
-                        None => results.push(input.get(row).and_then(|value| kernel(value, scratch))),
-                    }
-                }
+            let (cells, mut results, mut left) = (input.cells, Results::following(&input.cells), Vec::new());
+            results.values.extend_quickly(
+                kind,
+                cells.len(),
+                #[inline(always)]
+                |row| {
+                    let answer = if input.failure(row).is_none() { quick(&cells, row) } else { None };
+                    answer.unwrap_or_else(|| {
+                        left.push(row);
+                        Quick::Word(0)
+                    })
+                },
+            );
+            let mut scratch = String::new();
+            for row in left {
+                scratch.clear();
+                results.set(row, input.get(row).and_then(|value| kernel(value, &mut scratch)));
             }
             results.finish()
         };
@@ -325,14 +324,27 @@ impl Results {
         }
     }
 
+    /// Replaces what stands in `row`. Rows must come in rising order.
+    fn set(&mut self, row: usize, outcome: Outcome) {
+        let value = outcome.unwrap_or_else(|fault| self.note(row, fault));
+        self.values.push(value);
+        self.values.move_last(row);
+    }
+
     #[cold]
     fn push_fault(&mut self, fault: Fault) {
+        let value = self.note(self.values.len(), fault);
+        self.values.push(value);
+    }
+
+    /// Gives the value that stands in for the fault.
+    fn note<'a>(&mut self, row: usize, fault: Fault<'a>) -> Value<'a> {
         let (reason, value) = match fault {
             Fault::Reject(reason) => (reason, Value::Null),
             Fault::GiveUp(value) => ("".into(), value),
         };
-        self.failures.note(self.values.len(), &reason);
-        self.values.push(value);
+        self.failures.note(row, &reason);
+        value
     }
 
     fn finish(self) -> PolarsResult<Column> {

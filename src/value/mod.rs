@@ -22,7 +22,7 @@ pub use cells::Cells;
 pub use moment::Moment;
 pub use number::{DecimalSeparator, NotANumber, Number};
 pub use types::{Field, Type};
-pub use views::{SharedText, append};
+pub use views::{Quick, SharedText, append};
 
 /// One value, borrowed from a column or a buffer.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -257,7 +257,7 @@ pub const HIDDEN: &str = "********";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Plain(Value<'static>),
-    Textual(Kind, Box<str>),
+    Textual(Kind, polars::prelude::PlSmallStr),
 }
 
 impl Literal {
@@ -279,7 +279,7 @@ impl From<Value<'_>> for Literal {
             Value::Float(float) => Value::Float(float),
             Value::Bool(flag) => Value::Bool(flag),
             Value::Date(days) => Value::Date(days),
-            textual => return Literal::Textual(textual.kind(), textual.text().into()),
+            textual => return Literal::Textual(textual.kind(), (&*textual.text()).into()),
         })
     }
 }

@@ -125,10 +125,18 @@ fn read_offset(text: &[u8]) -> Option<i32> {
 }
 
 /// Days since 1970-01-01, if the date exists and lies in the years 1 to 9999.
-#[inline]
+#[inline(always)]
 pub fn days_from_civil(year: i32, month: u32, day: u32) -> Option<i32> {
-    let date = NaiveDate::from_ymd_opt(year, month, day).filter(|_| (1..=9999).contains(&year))?;
-    Some(date.to_epoch_days())
+    const LONGEST: [u8; 13] = [0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    if !(1..=9999).contains(&year) || day == 0 || day > u32::from(*LONGEST.get(month as usize)?) {
+        return None;
+    }
+    if month << 8 | day == 2 << 8 | 29 {
+        return NaiveDate::from_ymd_opt(year, month, day).map(|date| date.to_epoch_days());
+    }
+    // The reverse of `year_month_day`.
+    let (year, month) = (year as u32 - u32::from(month < 3), month + 12 * u32::from(month < 3));
+    Some((1461 * year / 4 - year / 100 + year / 400 + (979 * month - 2919) / 32 + day) as i32 - 719_469)
 }
 
 #[inline]
@@ -150,14 +158,31 @@ pub fn year_month_day(days: i32) -> [u32; 3] {
 /// The two ASCII digits of a number below 100.
 #[inline(always)]
 pub fn digit_pair(number: u32) -> [u8; 2] {
-    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+    const PAIRS: [[u8; 2]; 128] = {
+        let (mut pairs, mut number) = ([[0; 2]; 128], 0);
+        while number < 100 {
+            pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+            number += 1;
+        }
+        pairs
+    };
+    PAIRS[number as usize % 128]
+}
+
+pub const DATE_LENGTH: usize = "2024-03-04".len();
+
+/// The ISO text of a day, as a little-endian number.
+#[inline(always)]
+pub fn date_text(days: i32) -> u128 {
+    let [year, month, day] = year_month_day(days);
+    let pair = |number: u32, at: u32| u128::from(u16::from_le_bytes(digit_pair(number))) << (8 * at);
+    let dashes = u128::from(u64::from_le_bytes(*b"\0\0\0\0-\0\0-"));
+    pair(year / 100, 0) | pair(year % 100, 2) | pair(month, 5) | pair(day, 8) | dashes
 }
 
 #[inline]
 pub fn write_date(days: i32, out: &mut impl TextOut) {
-    let [year, month, day] = year_month_day(days);
-    let [[y0, y1], [y2, y3], [m0, m1], [d0, d1]] = [year / 100, year % 100, month, day].map(digit_pair);
-    out.put_ascii([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
+    out.put_some(date_text(days).to_le_bytes(), DATE_LENGTH);
 }
 
 #[inline]
@@ -167,5 +192,25 @@ pub fn write_time(second: u32, nanos: u32, out: &mut impl TextOut) {
     if nanos > 0 {
         out.put(".");
         out.put(itoa::Buffer::new().format(1_000_000_000 + nanos)[1..].trim_end_matches('0'));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_calendar_agrees_with_chrono() {
+        for year in (0..=10_000).step_by(37).chain([1, 1900, 2000, 2024, 9999, 10_000]) {
+            for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+                let date = NaiveDate::from_ymd_opt(year, month, day).filter(|_| (1..=9999).contains(&year));
+                let days = days_from_civil(year, month, day);
+                assert_eq!(days, date.map(|date| date.to_epoch_days()));
+                assert_eq!(
+                    days.map(|days| Value::Date(days).text().into()),
+                    date.map(|date| date.to_string())
+                );
+            }
+        }
     }
 }

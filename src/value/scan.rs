@@ -14,6 +14,13 @@ pub fn below(bytes: Lanes, bound: u8) -> Lanes {
     bytes.min(Lanes::splat(bound - 1)).simd_eq(bytes)
 }
 
+/// Marks `"` and all below the space, in two instructions: flipping one bit puts the quote next to those.
+#[inline(always)]
+pub fn quote_or_control(bytes: Lanes) -> Lanes {
+    let shifted: wide::i8x16 = bytemuck::cast(bytes ^ Lanes::splat(0x82));
+    bytemuck::cast(shifted.simd_lt(wide::i8x16::splat(i8::MIN + 0x21)))
+}
+
 /// One bit for each of 64 bytes, set where `class` marks the byte.
 #[inline(always)]
 pub fn mask(block: &[u8; 64], class: impl Fn(Lanes) -> Lanes) -> u64 {
@@ -84,6 +91,12 @@ impl<'a> Short<'a> {
     #[inline(always)]
     pub fn new(window: &'a [u8; 32], length: usize) -> Option<Self> {
         (length <= window.len()).then_some(Short { window, length })
+    }
+
+    /// Its window and its length.
+    #[inline(always)]
+    pub fn parts(self) -> ([Lanes; 2], usize) {
+        (bytemuck::cast(*self.window), self.length)
     }
 
     /// Whether `class` marks any of its bytes.

@@ -52,12 +52,15 @@ fn flip_ascii_case(text: &str, first: u8, out: &mut String) -> bool {
         if bytes.to_bitmask() != 0 {
             return false;
         }
-        out.put_ascii(
-            (bytes ^ (scan::below(bytes - Lanes::splat(first), 26) & Lanes::splat(0x20))).to_array(),
-        );
+        out.put_ascii(flipped_case(bytes, first).to_array());
     }
     out.truncate(text.len());
     true
+}
+
+#[inline(always)]
+pub fn flipped_case(bytes: Lanes, first: u8) -> Lanes {
+    bytes ^ (scan::below(bytes - Lanes::splat(first), 26) & Lanes::splat(0x20))
 }
 
 /// The other case of each Latin, Greek and Cyrillic character, or NUL where that is several characters.

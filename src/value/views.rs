@@ -3,6 +3,7 @@
 
 use std::hint::select_unpredictable;
 use std::ops::{Deref, Range};
+use std::sync::LazyLock;
 
 use polars_arrow::array::{Utf8ViewArray, View};
 use polars_arrow::bitmap::Bitmap;
@@ -48,6 +49,15 @@ impl Deref for SharedText {
     }
 }
 
+/// A value in the form that is quickest to collect.
+#[derive(Clone, Copy)]
+pub enum Quick {
+    /// An integer, a day, a boolean or the bits of a float.
+    Word(u64),
+    /// Text of this length.
+    Ascii([Lanes; 2], usize),
+}
+
 /// Collects views. Each is either text or, for a value that is not text, an empty view.
 #[derive(Default)]
 pub(super) struct ViewWriter {
@@ -65,14 +75,15 @@ struct Copies {
     current: Vec<u8>,
 }
 
-/// The view of text that lies at `offset` in buffer 0, and begins with or is within `window`.
+/// The view of text that lies at `offset` in `buffer`, and begins with or is within `window`.
 #[inline(always)]
-fn shared_view(window: &[u8; 12], offset: usize, length: usize) -> u128 {
+fn view_at(window: &[u8; 12], buffer: usize, offset: usize, length: usize) -> u128 {
     let [a, b, c, d, rest @ ..] = *window;
     let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
-    let (prefix_mask, rest_mask) = USED_BYTES[length.min(12)];
-    let rest = select_unpredictable(length <= 12, rest & rest_mask, (offset as u64) << 32);
-    u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_mask) << 32 | length as u64)
+    let used = TEXT_BYTES[length.min(12)];
+    let rest =
+        select_unpredictable(length <= 12, rest & (used >> 64) as u64, (offset as u64) << 32 | buffer as u64);
+    u128::from(rest) << 64 | u128::from(u64::from(prefix) << 32 & used as u64 | length as u64)
 }
 
 impl Copies {
@@ -82,7 +93,7 @@ impl Copies {
         let offset = (bytes.as_ptr() as usize).wrapping_sub(shared.as_ptr() as usize);
         // Shared text with bytes to spare behind it becomes either form of view without a branch.
         match shared.get(offset..).filter(|rest| rest.len() >= length).and_then(<[u8]>::first_chunk::<12>) {
-            Some(window) => shared_view(window, offset, length),
+            Some(window) => view_at(window, 0, offset, length),
             None if length <= 12 => load_short(bytes) << 32 | length as u128,
             None => self.copy(bytes),
         }
@@ -97,6 +108,19 @@ impl Copies {
         let place = (self.current.len() as u64) << 32 | (self.filled.len() as u64 + 1);
         append(&mut self.current, bytes);
         u128::from(place) << 64 | u128::from(u64::from(prefix) << 32 | bytes.len() as u64)
+    }
+
+    /// Bytes that are not ASCII lose their high bit.
+    #[inline(always)]
+    fn ascii(&mut self, window: [Lanes; 2], length: usize) -> u128 {
+        let window: [u8; 32] = bytemuck::cast(window.map(|half| half & Lanes::splat(0x7f)));
+        if self.current.capacity() - self.current.len() < window.len() {
+            self.begin_buffer(window.len());
+        }
+        let (length, offset) = (length.min(window.len()), self.current.len());
+        append_window(&mut self.current, &window, select_unpredictable(length <= 12, 0, length));
+        let (start, _) = window.split_first_chunk().expect("the window is longer");
+        view_at(start, self.filled.len() + 1, offset, length)
     }
 
     /// A full buffer is set aside, since growing it would copy it.
@@ -143,7 +167,7 @@ impl ViewWriter {
                         if begins_character(window[0]) && begins_character(*after) =>
                     {
                         odd = odd << 1 | u64::from(is_odd(window[0]));
-                        shared_view(window, start, length)
+                        view_at(window, 0, start, length)
                     }
                     _ => {
                         odd = odd << 1 | 1;
@@ -153,6 +177,19 @@ impl ViewWriter {
             },
         ));
         odd
+    }
+
+    #[inline(always)]
+    pub fn push_quick(&mut self, value: Quick) {
+        self.views.push(match value {
+            Quick::Word(word) => u128::from(word) << 64,
+            Quick::Ascii(window, length) => self.copies.ascii(window, length),
+        });
+    }
+
+    /// Takes the last view off, and puts it in the place of `row`.
+    pub fn move_last(&mut self, row: usize) {
+        self.views.swap_remove(row);
     }
 
     #[inline(always)]
@@ -210,13 +247,12 @@ impl ViewWriter {
     }
 }
 
-/// For each length of inline text, the bits of a view's prefix and of its rest that hold it.
-const USED_BYTES: [(u32, u64); 13] = {
-    let mut masks = [(0, 0); 13];
+/// For each length of inline text, the bits of a view that hold it.
+const TEXT_BYTES: [u128; 16] = {
+    let mut masks = [0; 16];
     let mut length = 0;
-    while length < 13 {
-        let bits = (1u128 << (8 * length)) - 1;
-        masks[length] = (bits as u32, (bits >> 32) as u64);
+    while length <= 12 {
+        masks[length] = ((1 << (8 * length)) - 1) << 32;
         length += 1;
     }
     masks
@@ -249,7 +285,9 @@ pub(super) struct ViewReader<'a> {
 
 impl<'a> ViewReader<'a> {
     pub fn new(array: &'a Utf8ViewArray) -> Self {
-        ViewReader { views: array.views(), buffers: array.data_buffers() }
+        static EMPTY: LazyLock<[Buffer<u8>; 1]> = LazyLock::new(Default::default);
+        let buffers: &[_] = array.data_buffers();
+        ViewReader { views: array.views(), buffers: if buffers.is_empty() { &*EMPTY } else { buffers } }
     }
 
     /// The bytes that a row's text lies in, where it starts there, and its length. Whether it is inline
@@ -258,14 +296,11 @@ impl<'a> ViewReader<'a> {
     fn locate(&self, row: usize) -> (&'a [u8], usize, usize) {
         let view = &self.views[row];
         let inline = view.length <= 12;
-        let buffer = self.buffers.get(select_unpredictable(inline, 0, view.buffer_idx as usize));
-        let bytes = select_unpredictable(
-            inline,
-            bytemuck::cast_slice(self.views),
-            buffer.map_or(&[][..], |buffer| buffer),
-        );
+        // SAFETY: there is a buffer 0, and a `Utf8ViewArray` has the buffer that a longer text names.
+        let buffer =
+            unsafe { self.buffers.get_unchecked(select_unpredictable(inline, 0, view.buffer_idx as usize)) };
         (
-            bytes,
+            select_unpredictable(inline, bytemuck::cast_slice(self.views), buffer.as_slice()),
             select_unpredictable(inline, row * size_of::<View>() + 4, view.offset as usize),
             view.length as usize,
         )
@@ -291,11 +326,16 @@ impl<'a> ViewReader<'a> {
 
     #[inline(always)]
     pub fn inline_without(&self, class: impl Fn(Lanes) -> Lanes) -> Option<Inline<'a>> {
-        let is_plain = |view: &View| {
-            let marks = class(bytemuck::cast(*view)).to_bitmask() >> 4;
-            (marks | 1 << 12).trailing_zeros() >= view.length
+        let are_plain = |views: &[View]| {
+            let (mut marks, mut longest) = (Lanes::splat(0), 0);
+            for view in views {
+                let text: Lanes = bytemuck::cast(TEXT_BYTES[view.length as usize % 16]);
+                marks |= class(bytemuck::cast(*view)) & text;
+                longest = longest.max(view.length);
+            }
+            marks.to_bitmask() == 0 && longest <= 12
         };
-        self.views.iter().all(is_plain).then_some(Inline(self.views))
+        self.views.chunks(64).all(are_plain).then_some(Inline(self.views))
     }
 
     pub fn longest(&self) -> usize {
@@ -313,10 +353,25 @@ impl<'a> ViewReader<'a> {
 pub struct Inline<'a>(&'a [View]);
 
 impl Inline<'_> {
+    /// A number that only an equal text has.
     #[inline(always)]
-    pub fn append_to(self, row: usize, out: &mut Vec<u8>) {
-        let [_, _, _, _, text @ ..] = bytemuck::cast_ref::<_, [u8; 16]>(&self.0[row]);
-        append_window(out, text, self.0[row].length as usize);
+    pub fn bits(self, row: usize) -> u128 {
+        self.0[row].as_u128()
+    }
+
+    /// Appends a row's text, and then `byte`.
+    #[inline(always)]
+    pub fn append_to(self, row: usize, byte: u8, out: &mut Vec<u8>) {
+        let [length, _, _, _, text @ ..] = bytemuck::cast_ref::<_, [u8; 16]>(&self.0[row]);
+        let (start, length) = (out.len(), usize::from(length % 16));
+        out.reserve(16);
+        // SAFETY: there is room for 16 bytes. `inline_without` saw that `length` is at most the 12 that are written.
+        unsafe {
+            let end = out.as_mut_ptr().add(start);
+            end.cast::<[u8; 12]>().write(*text);
+            end.add(length).write(byte);
+            out.set_len(start + length + 1);
+        }
     }
 }
 

@@ -211,7 +211,8 @@ fn add_rows(columns: &mut [Option<Builder>], text: &str, dialect: &Dialect, star
         let first_row = column.len();
         let fields =
             starts.chunks_exact(stride).map(move |row| row[index]..row[index + 1] - delimiter_length);
-        let mut unplain = column.extend_parts(text, fields, |first| (first == b'"') | (first == padding));
+        let mut unplain =
+            column.extend_parts(text, fields, move |first| (first == b'"') | (first == padding));
         let rows = column.len() - first_row;
         while unplain != 0 {
             let row = rows - 1 - unplain.trailing_zeros() as usize;

@@ -12,34 +12,52 @@ pub struct Dialect {
     pub padded: bool,
 }
 
-/// The positions of one class of bytes, in order.
-struct Marks<'a, C> {
+/// The positions of one class of bytes, in order, and of the `separators` between them.
+struct Marks<'a, C, S> {
     bytes: &'a [u8],
     class: C,
-    /// Where the block ends that `bits` stands for.
+    separators: S,
+    /// Where the block ends that the bits stand for.
     block_end: usize,
     bits: u64,
+    separator_bits: u64,
 }
 
-impl<'a, C: Fn(Lanes) -> Lanes> Marks<'a, C> {
-    fn new(bytes: &'a [u8], class: C) -> Self {
-        Marks { bytes, class, block_end: 0, bits: 0 }
+impl<'a, C: Fn(Lanes) -> Lanes, S: Fn(Lanes) -> Lanes> Marks<'a, C, S> {
+    fn new(bytes: &'a [u8], class: C, separators: S) -> Self {
+        Marks { bytes, class, separators, block_end: 0, bits: 0, separator_bits: 0 }
     }
 
-    /// The next position, or the length of the text if there is none.
+    /// The next position, or the length of the text if there is none. `pass` is told each separator before it.
     #[inline(always)]
-    fn next(&mut self) -> usize {
-        while self.bits == 0 {
+    fn next_after(&mut self, mut pass: impl FnMut(usize)) -> usize {
+        loop {
+            let block_start = self.block_end.wrapping_sub(64);
+            let mut passed = self.separator_bits & self.bits.wrapping_sub(1) & !self.bits;
+            self.separator_bits ^= passed;
+            while passed != 0 {
+                pass(block_start + passed.trailing_zeros() as usize);
+                passed &= passed - 1;
+            }
+            if self.bits != 0 {
+                let at = block_start + self.bits.trailing_zeros() as usize;
+                self.bits &= self.bits - 1;
+                return at;
+            }
             if self.block_end >= self.bytes.len() {
                 return self.bytes.len();
             }
-            self.bits =
-                scan::with_block(&self.bytes[self.block_end..], |block| scan::mask(block, &self.class));
+            (self.separator_bits, self.bits) = scan::with_block(&self.bytes[self.block_end..], |block| {
+                let separators = scan::mask(block, &self.separators);
+                (separators, scan::mask(block, &self.class) & !separators)
+            });
             self.block_end += 64;
         }
-        let at = self.block_end - 64 + self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        at
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> usize {
+        self.next_after(|_| ())
     }
 
     /// Goes on from an opening quote to its closing one. The class must include quotes.
@@ -101,7 +119,7 @@ impl Dialect {
 
     /// The quoted fields of `bytes`. One that is not closed runs to the end.
     fn quoted_fields(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let mut quotes = Marks::new(bytes, |lanes| equal(lanes, b'"'));
+        let mut quotes = Marks::new(bytes, |lanes| equal(lanes, b'"'), |_| Lanes::splat(0));
         let mut fields = Vec::new();
         let (mut searched, mut in_comment) = (0, self.is_comment(bytes));
         loop {
@@ -213,9 +231,8 @@ pub enum Form {
 pub fn rows<'a>(bytes: &'a [u8], dialect: &'a Dialect) -> impl FnMut(&mut Vec<u32>) -> Option<Row> + 'a {
     let delimiter = dialect.delimiter.as_bytes();
     let (lead, width) = (delimiter[0], delimiter.len());
-    let mut marks = Marks::new(bytes, move |lanes| {
-        equal(lanes, lead) | equal(lanes, b'"') | equal(lanes, b'\n') | equal(lanes, b'\r')
-    });
+    let leads = Lanes::splat(lead);
+    let mut marks = Marks::new(bytes, scan::quote_or_control, move |lanes: Lanes| lanes.simd_eq(leads));
     let mut position = 0;
     #[inline(always)]
     move |starts| {
@@ -226,13 +243,13 @@ pub fn rows<'a>(bytes: &'a [u8], dialect: &'a Dialect) -> impl FnMut(&mut Vec<u3
         let mut form = if dialect.is_comment(&bytes[start..]) { Form::Comment } else { Form::Record };
         starts.push(start as u32);
         let end = loop {
-            let at = marks.next();
+            let at = match width {
+                1 => marks.next_after(|at| starts.push(at as u32 + 1)),
+                _ => marks.next_after(|at| {
+                    starts.extend(bytes[at..].starts_with(delimiter).then_some((at + width) as u32))
+                }),
+            };
             match bytes.get(at) {
-                Some(&byte) if byte == lead => {
-                    if width == 1 || bytes[at..].starts_with(delimiter) {
-                        starts.push((at + width) as u32);
-                    }
-                }
                 Some(b'"') if form != Form::Comment && dialect.starts_field(&bytes[..at]) => {
                     let Some(close) = marks.closing_quote() else {
                         form = Form::Unclosed(at);
@@ -244,8 +261,8 @@ pub fn rows<'a>(bytes: &'a [u8], dialect: &'a Dialect) -> impl FnMut(&mut Vec<u3
                         form = if swallowed { Form::Unclosed(at) } else { Form::TextAfterQuote };
                     }
                 }
-                Some(b'"') => {}
-                _ => break at,
+                None | Some(b'\n' | b'\r') => break at,
+                Some(_) => {}
             }
         };
         starts.push((end + width) as u32);

@@ -55,7 +55,9 @@ impl Style {
             [delimiter]
                 if !self.excel && !delimiter.is_ascii_alphanumeric() && !b".-+:".contains(&delimiter) =>
             {
-                let column = |cells: Cells<'a>| (cells.inline_without(needs_quotes(delimiter)), cells);
+                let lanes = Lanes::splat(delimiter);
+                let doubtful = move |bytes: Lanes| bytes.simd_eq(lanes) | scan::quote_or_control(bytes);
+                let column = |cells: Cells<'a>| (cells.inline_without(doubtful), cells);
                 self.encode_with(
                     rows.cells().into_iter().map(column).collect(),
                     rows.len,
@@ -63,11 +65,10 @@ impl Style {
                     #[inline(always)]
                     |(plain, cells), row, out| {
                         if let Some(plain) = plain {
-                            plain.append_to(row, out);
-                            return out.put_ascii([delimiter]);
+                            return plain.append_to(row, delimiter, out);
                         }
                         match cells.short(row) {
-                            Some((text, _)) if !text.has(needs_quotes(delimiter)) => text.append_to(out),
+                            Some((text, _)) if !text.has(doubtful) => text.append_to(out),
                             _ => match cells.get(row) {
                                 Value::Text(text) | Value::List(text) | Value::Object(text) => {
                                     write_text(text, delimiter, out)

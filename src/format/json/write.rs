@@ -58,8 +58,7 @@ impl RowEncoder for Style {
                 }
                 if let Some(plain) = plain {
                     bytes.put_ascii([b'"']);
-                    plain.append_to(row, bytes);
-                    bytes.put_ascii([b'"']);
+                    plain.append_to(row, b'"', bytes);
                     continue;
                 }
                 match cells.short(row) {

@@ -2,8 +2,10 @@
 
 use super::read::full_year;
 use super::{Element, Pad, Unit};
+use crate::value::Moment;
 use crate::value::moment::{SECONDS_A_DAY, days_from_civil, digit_pair, year_month_day};
-use crate::value::{Moment, TextOut};
+use crate::value::scan::Lanes;
+use crate::value::views::load_short;
 
 /// The pairs of digits that a layout can hold, as indexes.
 const CENTURY: usize = 0;
@@ -14,31 +16,27 @@ const HOUR: usize = 4;
 const MINUTE: usize = 5;
 const SECOND: usize = 6;
 
+const LONGEST: usize = 32;
+
 #[derive(Clone, Debug)]
 pub struct Fixed {
-    parts: Vec<Part>,
     length: usize,
-    /// Each separator and its place.
-    separators: Vec<(usize, u8)>,
-    /// Where each pair of digits begins, if the layout has it.
-    places: [Option<usize>; 7],
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Part {
-    Pair(usize),
-    Separator(u8),
+    /// The text with `0` for each digit, and how far each byte of a date may be above that.
+    template: [u8; LONGEST],
+    leeway: [u8; LONGEST],
+    /// Where each pair of digits begins. One that the layout lacks lies past the longest text.
+    places: [u8; 7],
+    has_clock: bool,
 }
 
 impl Fixed {
     pub fn new(elements: &[Element]) -> Option<Fixed> {
-        let mut fixed = Fixed { parts: Vec::new(), length: 0, separators: Vec::new(), places: [None; 7] };
+        let (mut template, mut leeway, mut places) = (Vec::new(), Vec::new(), [None; 7]);
         for element in elements {
             let pairs: &[usize] = match *element {
                 Element::Literal(separator) if separator.is_ascii() => {
-                    fixed.parts.push(Part::Separator(separator as u8));
-                    fixed.separators.push((fixed.length, separator as u8));
-                    fixed.length += 1;
+                    template.push(separator as u8);
+                    leeway.push(0);
                     continue;
                 }
                 Element::Number(Unit::Year, Pad::Zero) => &[CENTURY, YEAR],
@@ -51,46 +49,78 @@ impl Fixed {
                 _ => return None,
             };
             for &pair in pairs {
-                if fixed.places[pair].replace(fixed.length).is_some() {
+                if places[pair].replace(template.len() as u8).is_some() {
                     return None;
                 }
-                fixed.parts.push(Part::Pair(pair));
-                fixed.length += 2;
+                template.extend(b"00");
+                leeway.extend([9, 9]);
             }
         }
-        fixed.places[YEAR].map(|_| fixed)
+        let length = Some(template.len()).filter(|length| *length <= LONGEST && places[YEAR].is_some())?;
+        let padded = |bytes: Vec<u8>| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+        Some(Fixed {
+            length,
+            template: padded(template),
+            leeway: padded(leeway),
+            places: places.map(|place| place.unwrap_or(LONGEST as u8)),
+            has_clock: places[HOUR..].iter().any(Option::is_some),
+        })
+    }
+
+    #[inline(always)]
+    fn lacks(&self, pair: usize) -> bool {
+        usize::from(self.places[pair]) == LONGEST
     }
 
     /// `None` also for text that the general reader would forgive.
     #[inline(always)]
     pub fn parse(&self, text: &[u8]) -> Option<Moment> {
-        if text.len() != self.length || self.separators.iter().any(|&(at, separator)| text[at] != separator) {
+        if text.len() != self.length {
             return None;
         }
-        let pair = |pair: usize, absent: u32| {
-            let Some(at) = self.places[pair] else { return Some(absent) };
-            let [tens, ones] = text[at..].first_chunk()?.map(|byte| u32::from(byte.wrapping_sub(b'0')));
-            (tens < 10 && ones < 10).then_some(tens * 10 + ones)
+        let (low, high) = text.split_at(text.len().min(16));
+        let [template, leeway] = [self.template, self.leeway].map(bytemuck::cast::<_, [Lanes; 2]>);
+        let digits = |half: usize, text: &[u8]| {
+            let digits = bytemuck::cast::<_, Lanes>(load_short(text)) ^ template[half];
+            (digits.min(leeway[half]).simd_eq(digits).to_bitmask() == 0xFFFF).then_some(digits)
         };
-        let short = pair(YEAR, 0)?;
-        let year =
-            if self.places[CENTURY].is_some() { pair(CENTURY, 0)? * 100 + short } else { full_year(short) };
-        let mut moment = Moment::from_days(days_from_civil(year as i32, pair(MONTH, 1)?, pair(DAY, 1)?)?);
-        let (hour, minute, second) = (pair(HOUR, 0)?, pair(MINUTE, 0)?, pair(SECOND, 0)?);
+        let high = if high.is_empty() { Lanes::splat(0) } else { digits(1, high)? };
+        let digits: [u8; 48] = bytemuck::cast([digits(0, low)?, high, Lanes::splat(0)]);
+        let pair = |pair: usize| {
+            let at = usize::from(self.places[pair]).min(LONGEST);
+            u32::from(digits[at]) * 10 + u32::from(digits[at + 1])
+        };
+        let year = if self.lacks(CENTURY) { full_year(pair(YEAR)) } else { pair(CENTURY) * 100 + pair(YEAR) };
+        let [month, day] = [MONTH, DAY].map(|part| pair(part) + u32::from(self.lacks(part)));
+        let mut moment = Moment::from_days(days_from_civil(year as i32, month, day)?);
+        if !self.has_clock {
+            return Some(moment);
+        }
+        let [hour, minute, second] = [HOUR, MINUTE, SECOND].map(pair);
         moment.seconds += i64::from(hour * 3600 + minute * 60 + second);
         (hour < 24 && minute < 60 && second < 60).then_some(moment)
     }
 
+    /// The text, and its length.
     #[inline(always)]
-    pub fn format(&self, moment: Moment, out: &mut String) {
+    pub fn format(&self, moment: Moment) -> ([u8; LONGEST], usize) {
+        let mut text = [0; LONGEST + 2];
+        text[..LONGEST].copy_from_slice(&self.template);
+        let mut put = |pair: usize, number: u32| {
+            text[usize::from(self.places[pair]).min(LONGEST)..][..2].copy_from_slice(&digit_pair(number))
+        };
         let [year, month, day] = year_month_day(moment.seconds.div_euclid(SECONDS_A_DAY) as i32);
-        let second = moment.second_of_day();
-        let pairs = [year / 100, year % 100, month, day, second / 3600, second / 60 % 60, second % 60];
-        for part in &self.parts {
-            match *part {
-                Part::Pair(pair) => out.put_ascii(digit_pair(pairs[pair])),
-                Part::Separator(separator) => out.put_ascii([separator]),
-            }
+        put(CENTURY, year / 100);
+        put(YEAR, year % 100);
+        put(MONTH, month);
+        put(DAY, day);
+        if self.has_clock {
+            let second = moment.second_of_day();
+            put(HOUR, second / 3600);
+            put(MINUTE, second / 60 % 60);
+            put(SECOND, second % 60);
         }
+        let [text @ .., _, _] = text;
+        (text, self.length)
     }
 }

@@ -8,7 +8,7 @@ mod write;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::Moment;
+use super::{Moment, Quick, TextOut};
 use fixed::Fixed;
 
 pub const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
@@ -136,10 +136,17 @@ impl Layout {
     /// Appends what the moment's own calendar and clock show.
     #[inline(always)]
     pub fn format(&self, moment: Moment, out: &mut String) {
-        match &self.fixed {
-            Some(fixed) => fixed.format(moment, out),
+        match self.fixed.as_ref().map(|fixed| fixed.format(moment)) {
+            Some((window, length)) => out.put_some(window, length),
             None => write::write(&self.elements, moment, out),
         }
+    }
+
+    /// The same text, if the layout is numeric and has each digit in a fixed place.
+    #[inline(always)]
+    pub fn format_fixed(&self, moment: Moment) -> Option<Quick> {
+        let (window, length) = self.fixed.as_ref()?.format(moment);
+        Some(Quick::Ascii(bytemuck::cast(window), length))
     }
 }
 
