@@ -91,10 +91,10 @@ impl<'a> KeyedColumns<'a> {
             return Err(KeyError::Repeated);
         }
         slot.filled = self.rows + 1;
-        Ok(slot.values.as_mut().map(|values| {
+        if let Some(values) = &mut slot.values {
             values.pad(self.rows, Value::Missing);
-            values
-        }))
+        }
+        Ok(slot.values.as_mut())
     }
 
     fn find_or_add(&mut self, key: &str) -> Result<usize, KeyError> {

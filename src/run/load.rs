@@ -66,14 +66,16 @@ impl Sample {
     }
 }
 
+type KnownShape = (Arc<[Field]>, Arc<Shape>);
+
 pub struct Load<'a> {
     context: &'a Context<'a>,
     plan: Arc<Plan>,
     format: Format,
     needs: Needs,
     sink: OnceLock<Box<dyn Sink>>,
-    /// The fields that the rows have had lately, and their shape.
-    shape: Mutex<Option<(Arc<[Field]>, Arc<Shape>)>>,
+    /// For the fields that the rows have had lately.
+    shape: Mutex<Option<KnownShape>>,
     sampled: Turnstile<usize>,
 }
 

@@ -104,7 +104,10 @@ impl DateReader {
     #[inline(always)]
     fn read_quickly(&self, value: Value) -> Option<Moment> {
         let Value::Text(text) = value else { return None };
-        self.0.first().map_or_else(|| Moment::parse_iso(text), |layout| layout.parse_fixed(text))
+        match self.0.first() {
+            Some(layout) => layout.parse_fixed(text),
+            None => Moment::parse_iso(text),
+        }
     }
 
     fn reason(&self, wrong: NotADate) -> &'static str {

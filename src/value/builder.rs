@@ -83,7 +83,7 @@ impl Builder {
     pub fn extend_parts(
         &mut self,
         text: &str,
-        parts: impl Iterator<Item = Range<u32>>,
+        parts: impl ExactSizeIterator<Item = Range<u32>>,
         is_odd: impl Fn(u8) -> bool,
     ) -> u64 {
         let odd = self.views.extend_parts(text, parts, is_odd);
@@ -110,9 +110,11 @@ impl Builder {
 
     /// Pushes the last value again.
     #[inline(always)]
-    pub fn repeat_last(&mut self) {
-        self.views.repeat_last();
-        self.kinds.push(self.kinds[self.len() - 1]);
+    pub fn repeat_last(&mut self, times: usize) {
+        self.views.repeat_last(times);
+        // So few are quicker one by one than through `memset`.
+        let kind = self.kinds[self.len() - 1];
+        (0..times).for_each(|_| self.kinds.push(kind));
     }
 
     /// Replaces a text that was pushed.

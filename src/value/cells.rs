@@ -140,16 +140,19 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// Whether the row is a copy of the one above, as unpivoting and flattening make them. No text is read.
+    /// How many copies of the row follow it, as unpivoting and flattening make them. No text is read.
     #[inline(always)]
-    pub fn repeats(&self, row: usize) -> bool {
-        let Some(above) = row.checked_sub(1) else { return false };
-        match &self.data {
-            Data::Text(texts) if self.validity.is_none() => texts.bits(row) == texts.bits(above),
-            Data::Mixed { kinds, texts, words } if self.validity.is_none() => {
-                (kinds[row], words[row], texts.bits(row)) == (kinds[above], words[above], texts.bits(above))
+    pub fn repeats(&self, row: usize) -> usize {
+        let later = row + 1..self.rows;
+        match (&self.data, self.validity) {
+            (Data::Text(texts), None) => {
+                later.take_while(|next| texts.bits(*next) == texts.bits(row)).count()
             }
-            _ => false,
+            (Data::Mixed { kinds, texts, words }, None) => {
+                let value = |row: usize| (kinds[row], words[row], texts.bits(row));
+                later.take_while(|next| value(*next) == value(row)).count()
+            }
+            _ => 0,
         }
     }
 

@@ -175,17 +175,19 @@ impl Term {
         let run = move |column: Column| {
             let input = Operand::of(&column);
             let (mut step, mut results) = (start(), Results::following(&input.cells));
-            let has_runs = input.has_runs();
+            let (has_runs, mut row) = (input.has_runs(), 0);
             // With one call of it, the compiler inlines the step, and keeps its values in registers.
-            for row in 0..input.cells.len() {
-                if has_runs && input.cells.repeats(row) && results.failures.0.len() < row {
-                    results.values.repeat_last();
-                    continue;
-                }
+            while row < input.cells.len() {
                 match input.failure(row) {
                     None => step(input.cells.get(row), &mut results),
                     Some(reason) => results.push_fault(reason.to_owned().into()),
                 }
+                if has_runs && results.failures.0.len() <= row {
+                    let repeats = input.cells.repeats(row);
+                    results.values.repeat_last(repeats);
+                    row += repeats;
+                }
+                row += 1;
             }
             results.finish()
         };
@@ -282,7 +284,7 @@ impl<'a> Operand<'a> {
 
     /// Whether so many rows repeat the one above that it pays to look out for that.
     fn has_runs(&self) -> bool {
-        let repeats = (0..self.cells.len().min(STRIDE)).filter(|row| self.cells.repeats(*row));
+        let repeats = (0..self.cells.len().min(STRIDE)).filter(|row| self.cells.repeats(*row) > 0);
         self.failures.is_none() && repeats.count() >= STRIDE / 2
     }
 

@@ -24,9 +24,7 @@ pub fn trim(text: &str) -> &str {
 pub fn upper<'a>(value: Value<'a>, out: &'a mut String) -> Value<'a> {
     static COMMON: LazyLock<Vec<char>> = LazyLock::new(|| common_letters(char::to_uppercase));
     let Value::Text(text) = value else { return value };
-    if !flip_ascii_case(text, b'a', out) {
-        change_case(text, &COMMON, char::to_uppercase, out);
-    }
+    change_case(text, b'a', &COMMON, char::to_uppercase, out);
     Value::Text(out)
 }
 
@@ -34,30 +32,15 @@ pub fn upper<'a>(value: Value<'a>, out: &'a mut String) -> Value<'a> {
 pub fn lower<'a>(value: Value<'a>, out: &'a mut String) -> Value<'a> {
     static COMMON: LazyLock<Vec<char>> = LazyLock::new(|| common_letters(char::to_lowercase));
     let Value::Text(text) = value else { return value };
-    if !flip_ascii_case(text, b'A', out) {
-        change_case(text, &COMMON, char::to_lowercase, out);
-        // The one letter whose lower case depends on its neighbours.
-        if scan::any(text.as_bytes(), |bytes| scan::equal(bytes, "Σ".as_bytes()[0])) && text.contains('Σ') {
-            *out = text.to_lowercase();
-        }
+    change_case(text, b'A', &COMMON, char::to_lowercase, out);
+    // The one letter whose lower case depends on its neighbours.
+    if scan::any(text.as_bytes(), |bytes| scan::equal(bytes, "Σ".as_bytes()[0])) && text.contains('Σ') {
+        *out = text.to_lowercase();
     }
     Value::Text(out)
 }
 
-/// Fills `out` with `text`, with the 26 letters from `first` in the other case. Gives up unless it is ASCII.
-#[inline(always)]
-fn flip_ascii_case(text: &str, first: u8, out: &mut String) -> bool {
-    for chunk in text.as_bytes().chunks(16) {
-        let bytes: Lanes = bytemuck::cast(views::load_short(chunk).to_le_bytes());
-        if bytes.to_bitmask() != 0 {
-            return false;
-        }
-        out.put_ascii(flipped_case(bytes, first).to_array());
-    }
-    out.truncate(text.len());
-    true
-}
-
+/// Puts the 26 ASCII letters from `first` in the other case.
 #[inline(always)]
 pub fn flipped_case(bytes: Lanes, first: u8) -> Lanes {
     bytes ^ (scan::below(bytes - Lanes::splat(first), 26) & Lanes::splat(0x20))
@@ -70,17 +53,26 @@ fn common_letters<I: ExactSizeIterator<Item = char>>(cased: fn(char) -> I) -> Ve
 }
 
 fn change_case<I: Iterator<Item = char>>(
-    text: &str,
+    mut text: &str,
+    first: u8,
     common: &[char],
     cased: fn(char) -> I,
     out: &mut String,
 ) {
-    out.clear();
-    for letter in text.chars() {
+    while let Some(letter) = text.chars().next() {
+        if letter.is_ascii() {
+            let chunk = &text.as_bytes()[..text.len().min(16)];
+            let bytes: Lanes = bytemuck::cast(views::load_short(chunk));
+            let plain = (bytes.to_bitmask() | 1 << chunk.len()).trailing_zeros() as usize;
+            out.put_some(flipped_case(bytes, first).to_array(), plain);
+            text = &text[plain..];
+            continue;
+        }
         match common.get(letter as usize) {
             Some('\0') | None => out.extend(cased(letter)),
             Some(&changed) => out.push(changed),
         }
+        text = &text[letter.len_utf8()..];
     }
 }
 

@@ -150,32 +150,25 @@ impl ViewWriter {
     pub fn extend_parts(
         &mut self,
         text: &str,
-        parts: impl Iterator<Item = Range<u32>>,
+        parts: impl ExactSizeIterator<Item = Range<u32>>,
         is_odd: impl Fn(u8) -> bool,
     ) -> u64 {
         assert!(std::ptr::eq(text.as_bytes(), &*self.shared), "the text is not the shared one");
         let (bytes, mut odd) = (text.as_bytes(), 0);
         // Bytes that go on with a character are the lowest, as signed numbers.
         let begins_character = |byte: u8| byte as i8 >= -0x40;
-        self.views.extend(parts.map(
-            #[inline(always)]
-            |part| {
-                let (start, length) = (part.start as usize, part.end.wrapping_sub(part.start) as usize);
-                match (bytes.get(start..start + 12).and_then(<[u8]>::first_chunk), bytes.get(start + length))
-                {
-                    (Some(window), Some(after))
-                        if begins_character(window[0]) && begins_character(*after) =>
-                    {
-                        odd = odd << 1 | u64::from(is_odd(window[0]));
-                        view_at(window, 0, start, length)
-                    }
-                    _ => {
-                        odd = odd << 1 | 1;
-                        0
-                    }
+        let first = self.views.len();
+        self.views.resize(first + parts.len(), 0);
+        for (view, part) in self.views[first..].iter_mut().zip(parts) {
+            let (start, length) = (part.start as usize, part.end.wrapping_sub(part.start) as usize);
+            match (bytes.get(start..start + 12).and_then(<[u8]>::first_chunk), bytes.get(start + length)) {
+                (Some(window), Some(after)) if begins_character(window[0]) && begins_character(*after) => {
+                    odd = odd << 1 | u64::from(is_odd(window[0]));
+                    *view = view_at(window, 0, start, length);
                 }
-            },
-        ));
+                _ => odd = odd << 1 | 1,
+            }
+        }
         odd
     }
 
@@ -198,8 +191,8 @@ impl ViewWriter {
     }
 
     #[inline(always)]
-    pub fn repeat_last(&mut self) {
-        self.views.push(self.views[self.views.len() - 1]);
+    pub fn repeat_last(&mut self, times: usize) {
+        self.views.extend(std::iter::repeat_n(self.views[self.views.len() - 1], times));
     }
 
     pub fn len(&self) -> usize {

@@ -165,10 +165,10 @@ fn passwords_come_from_every_source(servers: &Servers) {
     connects(command(&format!("password='{PASSWORD}'")).env("PGPASSWORD", "overridden"));
     workspace
         .folder
-        .write(".pg_service.conf", &format!("[other]\npassword=no\n[shop]\npassword={PASSWORD}\n"));
+        .write(".pg_service.conf", format!("[other]\npassword=no\n[shop]\npassword={PASSWORD}\n"));
     connects(&mut command("service=shop"));
 
-    workspace.folder.write(".pgpass", &format!("127.0.0.1:{port}:*:app:{}\n", PASSWORD.replace(':', "\\:")));
+    workspace.folder.write(".pgpass", format!("127.0.0.1:{port}:*:app:{}\n", PASSWORD.replace(':', "\\:")));
     let set_mode = |mode| fs::set_permissions(workspace.folder.path(".pgpass"), Permissions::from_mode(mode));
     set_mode(0o600).unwrap();
     connects(&mut command(""));

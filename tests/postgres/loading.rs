@@ -28,7 +28,7 @@ fn job(loader: &str, mode: &str) -> String {
 /// `row` gives the `id` and `parent` of the row on a line.
 fn write_input(workspace: &Workspace, row: impl Fn(usize) -> (usize, usize)) {
     let rows = (2..ROWS + 2).map(row).map(|(id, parent)| format!("{id},{parent},{:100}x\n", ""));
-    workspace.folder.write("in.csv", &format!("id,parent,text\n{}", rows.collect::<String>()));
+    workspace.folder.write("in.csv", format!("id,parent,text\n{}", rows.collect::<String>()));
 }
 
 fn every_type_passes_between_databases(servers: &Servers) {
