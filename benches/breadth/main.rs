@@ -83,7 +83,7 @@ impl Bench {
         });
         let reading = self.mapping_seconds("source: id");
         for (name, mapping) in transforms.chain(expressions).filter(|(name, _)| name.contains(&self.word)) {
-            let seconds = self.mapping_seconds(&mapping) - reading;
+            let seconds = (self.mapping_seconds(&mapping) - reading).max(0.0);
             println!("{name:56} {:10.0}", seconds * 1e9 / (ROWS * REPEATS) as f64);
         }
     }

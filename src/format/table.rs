@@ -82,6 +82,9 @@ pub fn named_count(row: &SampleRow, named: &[String]) -> usize {
 /// The position of the header in a sample that is not empty.
 pub fn header_index(sample: &[SampleRow], named: &[String]) -> usize {
     let untitled = first_untitled(sample);
+    if named_count(&sample[untitled], named) == named.len() {
+        return untitled;
+    }
     // The row with most of the job's fields is the header even if it lacks some: the job is then told which.
     let counts: Vec<_> = sample.iter().map(|row| named_count(row, named)).collect();
     let most = counts.iter().copied().max().unwrap_or(0);
