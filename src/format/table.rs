@@ -25,6 +25,11 @@ impl SampleRow {
         self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
     }
 
+    /// Whether a cell is a number, a date or a time, which few headers have.
+    fn has_figure(&self) -> bool {
+        self.cells.iter().any(|cell| cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic))
+    }
+
     /// The cells up to the last one that is not empty.
     fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
@@ -50,7 +55,7 @@ pub fn find(place: &Place, sample: &[SampleRow], options: &SourceOptions, named:
             Some(row) => row,
             None => bail!("{}: headerRow names this row, but it is empty", place.at(number as u64)),
         },
-        (None, _) => &sample[header_index(sample, named)],
+        (None, _) => &sample[header_index(sample, named, options.skip_footer)],
     };
     table(place, header.number, unique_names(&header.cells[..header.width()]))
 }
@@ -80,8 +85,8 @@ pub fn named_count(row: &SampleRow, named: &[String]) -> usize {
 }
 
 /// The position of the header in a sample that is not empty.
-pub fn header_index(sample: &[SampleRow], named: &[String]) -> usize {
-    let untitled = first_untitled(sample);
+pub fn header_index(sample: &[SampleRow], named: &[String], footer_rows: usize) -> usize {
+    let untitled = first_untitled(sample, footer_rows);
     if named_count(&sample[untitled], named) == named.len() {
         return untitled;
     }
@@ -94,7 +99,7 @@ pub fn header_index(sample: &[SampleRow], named: &[String]) -> usize {
 }
 
 /// The first row that is not a title: a lone cell above wider rows, or narrower rows set off by a blank one.
-fn first_untitled(sample: &[SampleRow]) -> usize {
+fn first_untitled(sample: &[SampleRow], footer_rows: usize) -> usize {
     let widest = sample.iter().map(SampleRow::filled).max().unwrap_or(0);
     let mut start = 0;
     loop {
@@ -102,17 +107,27 @@ fn first_untitled(sample: &[SampleRow]) -> usize {
         let gap = rows.iter().skip(1).position(|row| row.after_blank).map_or(rows.len(), |at| at + 1);
         let lone = rows.iter().take_while(|row| row.filled() == 1).count();
         let above = rows[..gap].iter().map(SampleRow::width).max().unwrap_or(0);
-        if lone > 0 && lone < rows.len() && is_wider_table(rows, lone) {
+        let ends_table = |at| is_footer(&rows[..at], &rows[at..], footer_rows);
+        if lone > 0 && lone < rows.len() && is_wider_table(rows, lone) && !ends_table(lone) {
             start += lone;
         } else if gap < rows.len()
             && above < widest
             && rows[gap..].iter().take(3).any(|row| row.filled() > above)
+            && !ends_table(gap)
         {
             start += gap;
         } else {
             return start;
         }
     }
+}
+
+/// Whether `below` are a few lines under a table, and not a table under a heading of several lines.
+fn is_footer(above: &[SampleRow], below: &[SampleRow], footer_rows: usize) -> bool {
+    const LONGEST_TITLE: usize = 5;
+    let has_header = (above[0].filled() > 1 || above.len() > LONGEST_TITLE) && !above[0].has_figure();
+    let is_no_table = above.len() > below.len() && (below.len() == 1 || below[0].has_figure());
+    (above.len() > 1 && below.len() <= footer_rows) || (has_header && is_no_table)
 }
 
 /// Whether the rows after `lone` single cells are a table of their own, and not stray separators in a list.
@@ -127,7 +142,8 @@ fn is_wider_table(rows: &[SampleRow], lone: usize) -> bool {
         return false;
     }
     let set_off = rows[1..=lone].iter().any(|row| row.after_blank) || rows[0].cells.len() > 1;
-    !header.cells.iter().all(numeric)
+    header.cells.len() > 1
+        && !header.cells.iter().all(numeric)
         && (set_off || (wide > 0 && wide * 2 >= below.len() && lone <= 2 * wide + 1))
 }
 

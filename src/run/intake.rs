@@ -13,7 +13,7 @@ use super::origins::{Origin, Origins, Read};
 use super::pump::pump;
 use super::stage::{Cargo, Context, Stage};
 use crate::expr::Need;
-use crate::format::source::{Batch, Chunk, Place, Source};
+use crate::format::source::{Batch, Chunk, Malformed, Place, Source};
 use crate::format::turn::{Turn, Turnstile};
 use crate::job::ErrorMode;
 use crate::plan::{Input, Piece, Plan, Problem, Sightings, Tally};
@@ -188,7 +188,9 @@ impl<'a> Intake<'a> {
                 let field = names::position(names.iter().map(|name| &**name), name).map(Input::Field);
                 let filled =
                     plan.inputs.iter().zip(&mut columns).find(|((input, _), _)| Some(*input) == field);
-                filled.into_iter().for_each(|(_, column)| *column = filled_down(column, last));
+                filled
+                    .into_iter()
+                    .for_each(|(_, column)| *column = filled_down(column, &batch.malformed, last));
             }
         }
         Ok(columns)
@@ -237,13 +239,19 @@ fn with_nulls(column: &Column, null_values: &[String]) -> Column {
 }
 
 /// `column` with each empty cell filled from above. `last` is the value above its first, and becomes its last.
-fn filled_down(column: &Column, last: &mut Literal) -> Column {
+/// A malformed record may have begun a new group, so nothing is filled across one.
+fn filled_down(column: &Column, malformed: &[Malformed], last: &mut Literal) -> Column {
     let cells = Cells::of(column);
     let (mut values, mut above) = (Builder::following(cells.len(), &cells), last.value());
-    for value in cells.iter() {
-        above = if value.is_blank() { above } else { value };
+    let follows_malformed = |row: usize| malformed.binary_search_by_key(&row, |record| record.after).is_ok();
+    for (row, value) in cells.iter().enumerate() {
+        if !value.is_blank() {
+            above = value;
+        } else if follows_malformed(row) {
+            above = Value::Missing;
+        }
         values.push(if above == Value::Missing { value } else { above });
     }
-    *last = above.into();
+    *last = if follows_malformed(cells.len()) { Value::Missing } else { above }.into();
     values.finish()
 }

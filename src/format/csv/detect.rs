@@ -8,7 +8,7 @@ use crate::format::options::SourceOptions;
 use crate::format::table::{self, ROWS_SEARCHED, SampleRow, Table};
 use crate::limits;
 
-const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 /// With rows so long that this much holds only a few, those few are the sample.
 const SAMPLE_BYTES: usize = 1 << 20;
 
@@ -54,23 +54,32 @@ pub fn layout(
                 Dialect { comment: options.comment_char.map(String::from), ..Dialect::new(delimiter) };
             Reading::of(&text, whole, directive.map_or(0, |(_, length)| length), dialect, options)
         };
+        let mut readings: Vec<_> = candidates.into_iter().map(read).collect();
         // Of equals, `max_by_key` gives the last.
-        let best = candidates
-            .into_iter()
-            .rev()
-            .map(read)
-            .max_by_key(|reading| reading.fit(options, named, usual))?;
+        let best =
+            (0..readings.len()).rev().max_by_key(|at| readings[*at].fit(&readings, options, named, usual))?;
+        let best = readings.swap_remove(best);
         let enough = if bytes.len() >= SAMPLE_BYTES { 1 } else { ROWS_SEARCHED };
         (whole || best.rows.len() >= enough)
             .then(|| best.with_padding(&text, whole, directive, options, named))
     })?;
-    let Reading { dialect, rows, spans } = found.expect("the whole file is always enough");
+    let Reading { dialect, mut rows, spans } = found.expect("the whole file is always enough");
+    if options.header_row == Some(0) {
+        cut_to_commonest_width(&mut rows);
+    }
     let table = table::find(&reader.place, &rows, options, named)?;
     let directive_bytes = directive.map_or(0, |(_, length)| length);
     let header = rows.iter().position(|row| row.number == table.header_row);
     let heading_bytes =
         header.map_or(directive_bytes, |index| after_line_end(reader.pending(), spans[index].end));
     Ok(Layout { dialect, table, sample: rows, directive_bytes, heading_bytes })
+}
+
+/// Without a header, it is the odd row that is malformed. Of widths that are as common, the greatest counts.
+fn cut_to_commonest_width(rows: &mut [SampleRow]) {
+    let widths = || rows.iter().map(|row| row.cells.len());
+    let commonest = widths().max_by_key(|width| (widths().filter(|other| other == width).count(), *width));
+    rows.iter_mut().for_each(|row| row.cells.truncate(commonest.unwrap_or(0)));
 }
 
 fn after_line_end(bytes: &[u8], end: usize) -> usize {
@@ -109,14 +118,33 @@ impl Reading {
     }
 
     fn header(&self, options: &SourceOptions, named: &[String]) -> Option<usize> {
-        let searched =
-            || if options.header_row.is_some() { 0 } else { table::header_index(&self.rows, named) };
+        let searched = || {
+            if options.header_row.is_some() {
+                0
+            } else {
+                table::header_index(&self.rows, named, options.skip_footer)
+            }
+        };
         (!self.rows.is_empty()).then(searched)
     }
 
-    /// How well the delimiter fits, as a key to rank by.
-    fn fit(&self, options: &SourceOptions, named: &[String], usual: char) -> (usize, bool, usize, usize) {
-        let Some(index) = self.header(options, named) else { return (0, false, 0, 0) };
+    /// Whether the row on line `number` is one of the records here, and most of the others are well-formed too.
+    fn has_record(&self, number: u64, options: &SourceOptions, named: &[String]) -> bool {
+        let Some(index) = self.header(options, named) else { return false };
+        let (width, below) = (self.rows[index].cells.len(), &self.rows[index + 1..]);
+        let alike = || below.iter().filter(|row| row.cells.len() == width);
+        width > 1 && alike().any(|row| row.number == number) && alike().count() * 2 >= below.len()
+    }
+
+    /// How well the delimiter fits, as a key to rank `all` readings by.
+    fn fit(
+        &self,
+        all: &[Reading],
+        options: &SourceOptions,
+        named: &[String],
+        usual: char,
+    ) -> (usize, bool, usize, bool, usize) {
+        let Some(index) = self.header(options, named) else { return (0, false, 0, false, 0) };
         let (header, below) = (&self.rows[index], &self.rows[index + 1..]);
         let width = header.cells.len();
         let alike = below.iter().filter(|row| row.cells.len() == width).count();
@@ -130,9 +158,13 @@ impl Reading {
         let doubtful = index > 0
             && !self.dialect.delimiter.starts_with(usual)
             && (under_name || alike * 5 < below.len() * 4);
-        let splits = width > 1 && !doubtful;
+        // Decimal commas or lists split each record too, but not the header, which would pass for a title.
+        let skips_header = all.iter().any(|other| other.has_record(header.number, options, named));
+        let splits = width > 1 && !doubtful && !skips_header;
         let fifths_alike = if splits { (alike * 5 + 1) / (below.len() + 1) } else { 0 };
-        (table::named_count(header, named), splits, fifths_alike, if splits { width } else { 0 })
+        // A title with a comma may fit the records by chance, but hardly the header below it too.
+        let next_alike = splits && below.first().is_none_or(|row| row.cells.len() == width);
+        (table::named_count(header, named), splits, fifths_alike, next_alike, if splits { width } else { 0 })
     }
 
     /// Reads the rows again with padding, if every delimiter in the header is followed by a space.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::detect::DELIMITERS;
 use super::late_fields::LateFieldsSink;
 use super::tokenize::Dialect;
 use crate::format::options::DestinationOptions;
@@ -33,7 +34,11 @@ pub(super) struct Style {
 impl Style {
     pub fn header(&self, fields: &[Field]) -> Vec<u8> {
         let mut out = if self.excel { "\u{feff}".into() } else { Vec::new() };
-        if !fields.is_empty() {
+        if let [only] = fields {
+            let start = out.len();
+            self.write_cell(&self.defused(&only.name), true, &mut out);
+            self.end_row(start, &mut out);
+        } else if !fields.is_empty() {
             let names: Vec<_> = fields.iter().map(|field| self.defused(&field.name)).collect();
             self.write_row(names.iter().map(|name| &**name), &mut out);
         }
@@ -43,17 +48,20 @@ impl Style {
     pub fn write_row<'a>(&self, cells: impl IntoIterator<Item = &'a str>, out: &mut Vec<u8>) {
         let start = out.len();
         for cell in cells {
-            self.write_text(cell, out);
-            out.put(&self.dialect.delimiter);
+            self.write_cell(cell, false, out);
         }
         self.end_row(start, out);
     }
 
     pub fn encode<'a>(&self, rows: &'a Rows, out: &mut Encoded) {
+        let (alone, mut scratch) = (rows.columns.len() == 1, String::new());
         match *self.dialect.delimiter.as_bytes() {
             // Numbers and dates need no quotes, unless the delimiter is one of their characters.
             [delimiter]
-                if !self.excel && !delimiter.is_ascii_alphanumeric() && !b".-+:".contains(&delimiter) =>
+                if !self.excel
+                    && !alone
+                    && !delimiter.is_ascii_alphanumeric()
+                    && !b".-+:".contains(&delimiter) =>
             {
                 let lanes = Lanes::splat(delimiter);
                 let doubtful = move |bytes: Lanes| bytes.simd_eq(lanes) | scan::quote_or_control(bytes);
@@ -80,12 +88,9 @@ impl Style {
                     },
                 );
             }
-            _ => self.encode_with(rows.cells(), rows.len, out, |cells, row, out| {
-                match cells.get(row) {
-                    Value::Text(text) => self.write_text(&self.defused(text), out),
-                    other => self.write_text(&other.text(), out),
-                }
-                out.put(&self.dialect.delimiter);
+            _ => self.encode_with(rows.cells(), rows.len, out, |cells, row, out| match cells.get(row) {
+                Value::Text(text) => self.write_cell(&self.defused(text), alone, out),
+                other => self.write_cell(other.text_in(&mut scratch), alone, out),
             }),
         }
     }
@@ -96,7 +101,7 @@ impl Style {
         columns: Vec<C>,
         rows: usize,
         out: &mut Encoded,
-        write_cell: impl Fn(&C, usize, &mut Vec<u8>),
+        mut write_cell: impl FnMut(&C, usize, &mut Vec<u8>),
     ) {
         for row in 0..rows {
             let start = out.bytes.len();
@@ -108,12 +113,17 @@ impl Style {
         }
     }
 
-    fn write_text(&self, text: &str, out: &mut Vec<u8>) {
+    /// Appends a cell and the delimiter. If it is `alone` in its row, no header tells a reader which that is.
+    fn write_cell(&self, text: &str, alone: bool, out: &mut Vec<u8>) {
+        let any_delimiter =
+            |lanes| DELIMITERS.iter().fold(Lanes::splat(0), |any, c| any | equal(lanes, *c as u8));
         match *self.dialect.delimiter.as_bytes() {
+            _ if alone && scan::any(text.as_bytes(), any_delimiter) => write_quoted(text, out),
             [delimiter] => write_text(text, delimiter, out),
             _ if text.contains(&self.dialect.delimiter) => write_quoted(text, out),
             _ => write_text(text, b'"', out),
         }
+        out.put(&self.dialect.delimiter);
     }
 
     /// Turns the delimiter after a row's last cell into a line end.
