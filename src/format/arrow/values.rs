@@ -61,6 +61,8 @@ pub fn type_of(dtype: &Arrow, depth: usize) -> Result<Type> {
             INT96 => Type::Timestamp { zoned: false, nanos: true },
             _ => type_of(&extension.inner, depth)?,
         },
+        // A member that is always null counts as text, or else its whole list or object would become text.
+        Arrow::Null if depth > 0 => Type::Text,
         Arrow::Null | Arrow::Union(_) => Type::Any,
         _ => Type::Text,
     })
