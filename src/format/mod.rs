@@ -14,6 +14,7 @@ pub mod sink;
 pub mod source;
 mod table;
 mod text_sink;
+mod titles;
 pub mod turn;
 mod xlsx;
 mod xml;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::options::SourceOptions;
 use super::source::Place;
+use super::titles::first_untitled;
 use crate::{limits, names};
 
 /// How far down a header is looked for.
@@ -21,17 +22,17 @@ pub struct SampleRow {
 }
 
 impl SampleRow {
-    fn filled(&self) -> usize {
+    pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
     }
 
     /// Whether a cell is a number, a date or a time, which few headers have.
-    fn has_figure(&self) -> bool {
+    pub fn has_figure(&self) -> bool {
         self.cells.iter().any(|cell| cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic))
     }
 
     /// The cells up to the last one that is not empty.
-    fn width(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
     }
 }
@@ -96,55 +97,6 @@ pub fn header_index(sample: &[SampleRow], named: &[String], footer_rows: usize) 
     // A title may be the name of the job's only field, and a value may be the name of one that is absent.
     let clear = most > counts[untitled] && (most == named.len() || most > 1);
     if clear { counts.iter().position(|count| *count == most).unwrap_or(untitled) } else { untitled }
-}
-
-/// The first row that is not a title: a lone cell above wider rows, or narrower rows set off by a blank one.
-fn first_untitled(sample: &[SampleRow], footer_rows: usize) -> usize {
-    let widest = sample.iter().map(SampleRow::filled).max().unwrap_or(0);
-    let mut start = 0;
-    loop {
-        let rows = &sample[start..];
-        let gap = rows.iter().skip(1).position(|row| row.after_blank).map_or(rows.len(), |at| at + 1);
-        let lone = rows.iter().take_while(|row| row.filled() == 1).count();
-        let above = rows[..gap].iter().map(SampleRow::width).max().unwrap_or(0);
-        let ends_table = |at| is_footer(&rows[..at], &rows[at..], footer_rows);
-        if lone > 0 && lone < rows.len() && is_wider_table(rows, lone) && !ends_table(lone) {
-            start += lone;
-        } else if gap < rows.len()
-            && above < widest
-            && rows[gap..].iter().take(3).any(|row| row.filled() > above)
-            && !ends_table(gap)
-        {
-            start += gap;
-        } else {
-            return start;
-        }
-    }
-}
-
-/// Whether `below` are a few lines under a table, and not a table under a heading of several lines.
-fn is_footer(above: &[SampleRow], below: &[SampleRow], footer_rows: usize) -> bool {
-    const LONGEST_TITLE: usize = 5;
-    let has_header = (above[0].filled() > 1 || above.len() > LONGEST_TITLE) && !above[0].has_figure();
-    let is_no_table = above.len() > below.len() && (below.len() == 1 || below[0].has_figure());
-    (above.len() > 1 && below.len() <= footer_rows) || (has_header && is_no_table)
-}
-
-/// Whether the rows after `lone` single cells are a table of their own, and not stray separators in a list.
-fn is_wider_table(rows: &[SampleRow], lone: usize) -> bool {
-    let (header, below) = (&rows[lone], &rows[lone + 1..]);
-    let numeric =
-        |cell: &String| cell.trim().bytes().all(|byte| byte.is_ascii_digit()) && !cell.trim().is_empty();
-    let wide = below.iter().filter(|row| row.cells.len() > 1).count();
-    // pandas writes `,name` above an index and one column.
-    let above = &rows[lone - 1];
-    if above.width() == 2 && header.width() == 2 && !header.after_blank {
-        return false;
-    }
-    let set_off = rows[1..=lone].iter().any(|row| row.after_blank) || rows[0].cells.len() > 1;
-    header.cells.len() > 1
-        && !header.cells.iter().all(numeric)
-        && (set_off || (wide > 0 && wide * 2 >= below.len() && lone <= 2 * wide + 1))
 }
 
 /// Trimmed; a repeat gets the next unused suffix, and an empty name its position.

@@ -154,6 +154,18 @@ impl Compiler<'_> {
         (slot.column, slot.ty) = (column_of(&stored), stored.ty);
     }
 
+    /// Rejects the rows in which a change to what `name` was `found` to mean would miss some of it.
+    pub fn refuse_within_lists(&mut self, name: &str, found: &[Candidate]) {
+        for (slot, path) in
+            found.iter().filter_map(|candidate| Some((candidate.slot, candidate.path.as_ref()?)))
+        {
+            let whole = self.fields.slots[slot].term();
+            let subject = Subject { name: name.into(), secret: true };
+            self.evaluate(paths::outside_lists(whole.clone(), path), "path", &subject, Some(&whole));
+            self.push(Op::Reject, Vec::new());
+        }
+    }
+
     /// Adds a field at the end of `fields`, or of `targets`.
     pub fn add(&mut self, name: &Located<String>, term: Term, to_targets: bool) {
         let stored = self.store(term);
@@ -199,10 +211,19 @@ impl Compiler<'_> {
             let problem = Diagnostic::at(&name.span, format!("there is no field `{}` here", name.value));
             self.problems.push(problem.hint(match self.fields.has_lost(name) {
                 true => "an earlier stage has renamed it, or used it up".to_owned(),
+                // What was taken for the header may be a record, with that secret in it.
+                false if self.lacks_a_secret() && names::nearest(known.iter().copied(), name).is_none() => {
+                    "check the source's header, and `headerRow`".to_owned()
+                }
                 false => names::suggestion(known, name),
             }));
         }
         found
+    }
+
+    fn lacks_a_secret(&self) -> bool {
+        let named = super::fields_named(self.job);
+        named.iter().any(|name| self.secrets.contains(name) && self.source.candidates(name).is_empty())
     }
 
     fn probe(&mut self, name: &Located<String>, need: Need, term: Term, at_start: bool) {

@@ -68,6 +68,11 @@ impl Compiler<'_> {
         let mut output = std::mem::take(&mut self.targets);
         if self.job.keep_unmapped {
             let read = std::mem::take(&mut self.read);
+            for (name, found) in &read {
+                if self.secrets.contains(name) {
+                    self.refuse_within_lists(name, found);
+                }
+            }
             self.take_out(&read);
             let targets = self.job.mappings.iter().flat_map(|mapping| &mapping.target);
             let taken = targets.filter(|target| self.fields.names().any(|name| name == target.value));

@@ -71,6 +71,29 @@ pub fn replaced(object: Term, path: &str, new: Term) -> Term {
     })
 }
 
+fn lies_in_list(value: Value, path: &str, in_list: bool) -> bool {
+    let mut found = false;
+    match value {
+        Value::List(list) => json::for_each_item(list, |item| found |= lies_in_list(item, path, true)),
+        Value::Object(object) => json::for_each_member(object, |key, member| {
+            let rest = follow(path, key, false);
+            found |=
+                rest.is_some_and(|rest| rest.map_or(in_list, |rest| lies_in_list(member, rest, in_list)));
+        }),
+        _ => {}
+    }
+    found
+}
+
+/// Fails the rows in which a list stands on the way to `path`, since [`replaced`] would leave those as they are.
+pub fn outside_lists(object: Term, path: &str) -> Term {
+    let path = path.to_owned();
+    object.check(move |value| match lies_in_list(value, &path, false) {
+        true => Err("is within a list, where it cannot be changed or dropped".into()),
+        false => Ok(()),
+    })
+}
+
 /// In each row, the first of `terms` that is not missing.
 pub fn first_present(mut terms: Vec<Term>) -> Term {
     if terms.len() <= 1 {

@@ -49,6 +49,7 @@ impl Compiler<'_> {
             });
             return self.keep(&condition);
         }
+        self.refuse_within_lists(&rule.column, found);
         // Every spelling of the name is changed, so that none leaks.
         let mut gone = Vec::new();
         for candidate in found {

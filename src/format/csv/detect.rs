@@ -143,8 +143,8 @@ impl Reading {
         options: &SourceOptions,
         named: &[String],
         usual: char,
-    ) -> (usize, bool, usize, bool, usize) {
-        let Some(index) = self.header(options, named) else { return (0, false, 0, false, 0) };
+    ) -> (usize, Option<(usize, bool, usize, usize)>) {
+        let Some(index) = self.header(options, named) else { return (0, None) };
         let (header, below) = (&self.rows[index], &self.rows[index + 1..]);
         let width = header.cells.len();
         let alike = below.iter().filter(|row| row.cells.len() == width).count();
@@ -161,10 +161,12 @@ impl Reading {
         // Decimal commas or lists split each record too, but not the header, which would pass for a title.
         let skips_header = all.iter().any(|other| other.has_record(header.number, options, named));
         let splits = width > 1 && !doubtful && !skips_header;
-        let fifths_alike = if splits { (alike * 5 + 1) / (below.len() + 1) } else { 0 };
+        let fifths_alike = (alike * 5 + 1) / (below.len() + 1);
         // A title with a comma may fit the records by chance, but hardly the header below it too.
-        let next_alike = splits && below.first().is_none_or(|row| row.cells.len() == width);
-        (table::named_count(header, named), splits, fifths_alike, next_alike, if splits { width } else { 0 })
+        let next_alike = below.first().is_none_or(|row| row.cells.len() == width);
+        // A name is far likelier to hold a comma than a semicolon or a tab.
+        let rarity = "|,;\t".find(&self.dialect.delimiter).unwrap_or(0);
+        (table::named_count(header, named), splits.then_some((fifths_alike, next_alike, width, rarity)))
     }
 
     /// Reads the rows again with padding, if every delimiter in the header is followed by a space.

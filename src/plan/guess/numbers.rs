@@ -16,6 +16,10 @@ pub struct Numbers {
     /// Spaces between digits, or an exponent, may be part of a code. Beside fractions they are not.
     needs_fraction: bool,
     code: bool,
+    /// Some value is no IP address, which passes for a number with points between its thousands.
+    not_address: bool,
+    /// Some text is an amount such as `1,50 €`, though no number.
+    comma_amounts: bool,
     /// Some values are numbers already.
     native: bool,
 }
@@ -60,12 +64,14 @@ impl Reading {
 impl Numbers {
     #[inline]
     pub fn observe(&mut self, value: Value) {
+        self.comma_amounts |= matches!(value, Value::Text(text) if is_comma_amount(text));
         if self.point.unfit && self.comma.unfit {
             return;
         }
         self.point.observe(value, Point, '.');
         self.comma.observe(value, Comma, ',');
         let Value::Text(text) = value else { return self.native = true };
+        self.not_address = self.not_address || text.parse::<std::net::Ipv4Addr>().is_err();
         let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
         self.code |= matches!(unsigned, [b'+', ..] | [b'0', b'0'..=b'9', ..]) || text == "-0";
         if unsigned.iter().all(u8::is_ascii_digit) {
@@ -87,12 +93,15 @@ impl Numbers {
         self.marked |= other.marked;
         self.needs_fraction |= other.needs_fraction;
         self.code |= other.code;
+        self.not_address |= other.not_address;
+        self.comma_amounts |= other.comma_amounts;
         self.native |= other.native;
     }
 
     /// The separator that these values prove. Points between thousands prove none: an IP address has those.
     fn proven(&self) -> Option<DecimalSeparator> {
         match (self.point.unfit, self.comma.unfit) {
+            (true, true) if self.comma_amounts => Some(Comma),
             _ if self.code => None,
             (false, true) => Some(Point),
             (true, false) if self.comma.fraction => Some(Comma),
@@ -101,7 +110,7 @@ impl Numbers {
     }
 
     pub fn verdict(&self, stated: DecimalSeparator, shared: Option<DecimalSeparator>) -> Verdict {
-        if self.point.unfit && self.comma.unfit {
+        if (self.point.unfit && self.comma.unfit) || (self.marked && !self.not_address) {
             return Err(None);
         }
         if self.code {
@@ -129,6 +138,13 @@ impl Numbers {
             _ => Err(Some(Doubt::TooLong)),
         }
     }
+}
+
+fn is_comma_amount(text: &str) -> bool {
+    let bare = text.strip_suffix(['€', '%']).or_else(|| text.strip_prefix('€'));
+    bare.is_some_and(|bare| {
+        Number::parse(bare, Comma).is_ok() && Number::parse(bare, Point).is_err() && bare.contains(',')
+    })
 }
 
 /// The separator that fields prove: `Unstated` if none does, and `None` if they disagree.
