@@ -234,6 +234,7 @@ mod tests {
         ] {
             assert_eq!(outcome(texts), "text", "{texts:?}");
         }
-        assert_eq!(outcome(&["192.168.100.200"]), "Separator");
+        assert_eq!(outcome(&["192.168.100.200"]), "text");
+        assert_eq!(outcome(&["1.234.567"]), "Separator");
     }
 }
