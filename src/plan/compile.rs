@@ -1,5 +1,6 @@
 //! Builds a [`Plan`]: finds the fields that names mean, and collects the steps and the problems.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use polars::prelude::{Expr, PlSmallStr};
@@ -39,6 +40,8 @@ pub(super) struct Compiler<'a> {
     pub input_secret: bool,
     /// Whether a secret variable was read since this was last cleared.
     pub read_secret_variable: std::cell::Cell<bool>,
+    /// Whether the source lacks a secret field that the job names. Only a wrong job needs to know.
+    lacks_a_secret: OnceCell<bool>,
     pub mapping: usize,
     /// Each step, and the columns that it reads. Probes of the source come before all other steps.
     probes: Vec<(Op, Vec<PlSmallStr>)>,
@@ -74,6 +77,7 @@ impl Plan {
             builds_on: Vec::new(),
             input_secret: false,
             read_secret_variable: false.into(),
+            lacks_a_secret: OnceCell::new(),
             mapping: 0,
             probes: Vec::new(),
             steps: Vec::new(),
@@ -222,8 +226,9 @@ impl Compiler<'_> {
     }
 
     fn lacks_a_secret(&self) -> bool {
-        let named = super::fields_named(self.job);
-        named.iter().any(|name| self.secrets.contains(name) && self.source.candidates(name).is_empty())
+        let is_lacking =
+            |name: &String| self.secrets.contains(name) && self.source.candidates(name).is_empty();
+        *self.lacks_a_secret.get_or_init(|| super::fields_named(self.job).iter().any(is_lacking))
     }
 
     fn probe(&mut self, name: &Located<String>, need: Need, term: Term, at_start: bool) {

@@ -89,7 +89,7 @@ impl DateReader {
         let (quick_reader, quick_output) = (self.clone(), output.clone());
         input.map_quickly(
             (ty, Kind::Text),
-            move |cells, row| quick_output.format_fixed(quick_reader.read_quickly(cells.get(row))?),
+            move |cells, row| quick_output.format_fixed(|| quick_reader.read_quickly(cells.get(row))),
             move |value, out| match reader.read(value) {
                 Ok(moment) => {
                     output.format(moment, out);

@@ -27,6 +27,8 @@ struct Reading {
     rows: Vec<SampleRow>,
     /// Where each of `rows` lies in the text.
     spans: Vec<std::ops::Range<usize>>,
+    /// Which of `rows` is the header, if there are any.
+    header: Option<usize>,
 }
 
 pub fn layout(
@@ -52,18 +54,17 @@ pub fn layout(
         let read = |delimiter| {
             let dialect =
                 Dialect { comment: options.comment_char.map(String::from), ..Dialect::new(delimiter) };
-            Reading::of(&text, whole, directive.map_or(0, |(_, length)| length), dialect, options)
+            Reading::of(&text, whole, directive.map_or(0, |(_, length)| length), dialect, options, named)
         };
         let mut readings: Vec<_> = candidates.into_iter().map(read).collect();
         // Of equals, `max_by_key` gives the last.
-        let best =
-            (0..readings.len()).rev().max_by_key(|at| readings[*at].fit(&readings, options, named, usual))?;
+        let best = (0..readings.len()).rev().max_by_key(|at| readings[*at].fit(&readings, named, usual))?;
         let best = readings.swap_remove(best);
         let enough = if bytes.len() >= SAMPLE_BYTES { 1 } else { ROWS_SEARCHED };
         (whole || best.rows.len() >= enough)
             .then(|| best.with_padding(&text, whole, directive, options, named))
     })?;
-    let Reading { dialect, mut rows, spans } = found.expect("the whole file is always enough");
+    let Reading { dialect, mut rows, spans, .. } = found.expect("the whole file is always enough");
     if options.header_row == Some(0) {
         cut_to_commonest_width(&mut rows);
     }
@@ -95,7 +96,14 @@ fn separator_directive(text: &str) -> Option<(char, usize)> {
 }
 
 impl Reading {
-    fn of(text: &str, whole: bool, skip: usize, dialect: Dialect, options: &SourceOptions) -> Reading {
+    fn of(
+        text: &str,
+        whole: bool,
+        skip: usize,
+        dialect: Dialect,
+        options: &SourceOptions,
+        named: &[String],
+    ) -> Reading {
         let body = &text[skip..];
         let body = &body[..dialect.whole_rows(body.as_bytes(), whole, 0)];
         let (mut rows, mut spans, mut starts) = (Vec::new(), Vec::new(), Vec::new());
@@ -114,23 +122,17 @@ impl Reading {
             starts.clear();
         }
         drop(next_row);
-        Reading { dialect, rows, spans }
-    }
-
-    fn header(&self, options: &SourceOptions, named: &[String]) -> Option<usize> {
-        let searched = || {
-            if options.header_row.is_some() {
-                0
-            } else {
-                table::header_index(&self.rows, named, options.skip_footer)
-            }
+        let header = match options.header_row {
+            _ if rows.is_empty() => None,
+            Some(_) => Some(0),
+            None => Some(table::header_index(&rows, named, options.skip_footer)),
         };
-        (!self.rows.is_empty()).then(searched)
+        Reading { dialect, rows, spans, header }
     }
 
     /// Whether the row on line `number` is one of the records here, and most of the others are well-formed too.
-    fn has_record(&self, number: u64, options: &SourceOptions, named: &[String]) -> bool {
-        let Some(index) = self.header(options, named) else { return false };
+    fn has_record(&self, number: u64) -> bool {
+        let Some(index) = self.header else { return false };
         let (width, below) = (self.rows[index].cells.len(), &self.rows[index + 1..]);
         let alike = || below.iter().filter(|row| row.cells.len() == width);
         width > 1 && alike().any(|row| row.number == number) && alike().count() * 2 >= below.len()
@@ -140,11 +142,10 @@ impl Reading {
     fn fit(
         &self,
         all: &[Reading],
-        options: &SourceOptions,
         named: &[String],
         usual: char,
     ) -> (usize, Option<(usize, bool, usize, usize)>) {
-        let Some(index) = self.header(options, named) else { return (0, None) };
+        let Some(index) = self.header else { return (0, None) };
         let (header, below) = (&self.rows[index], &self.rows[index + 1..]);
         let width = header.cells.len();
         let alike = below.iter().filter(|row| row.cells.len() == width).count();
@@ -159,7 +160,7 @@ impl Reading {
             && !self.dialect.delimiter.starts_with(usual)
             && (under_name || alike * 5 < below.len() * 4);
         // Decimal commas or lists split each record too, but not the header, which would pass for a title.
-        let skips_header = all.iter().any(|other| other.has_record(header.number, options, named));
+        let skips_header = all.iter().any(|other| other.has_record(header.number));
         let splits = width > 1 && !doubtful && !skips_header;
         let fifths_alike = (alike * 5 + 1) / (below.len() + 1);
         // A title with a comma may fit the records by chance, but hardly the header below it too.
@@ -178,7 +179,7 @@ impl Reading {
         options: &SourceOptions,
         named: &[String],
     ) -> Reading {
-        let Some(index) = self.header(options, named).filter(|_| options.header_row != Some(0)) else {
+        let Some(index) = self.header.filter(|_| options.header_row != Some(0)) else {
             return self;
         };
         let padded = Dialect { padded: true, ..self.dialect.clone() };
@@ -190,6 +191,6 @@ impl Reading {
         if named_fields.is_empty() || !named_fields.iter().all(spaced) || padded.delimiter == " " {
             return self;
         }
-        Reading::of(text, whole, directive.map_or(0, |(_, length)| length), padded, options)
+        Reading::of(text, whole, directive.map_or(0, |(_, length)| length), padded, options, named)
     }
 }

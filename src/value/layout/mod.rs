@@ -142,10 +142,10 @@ impl Layout {
         }
     }
 
-    /// The same text, if the layout is numeric and has each digit in a fixed place.
+    /// The same text, if the layout is numeric and has each digit in a fixed place. Only then is `moment` read.
     #[inline(always)]
-    pub fn format_fixed(&self, moment: Moment) -> Option<Quick> {
-        let (window, length) = self.fixed.as_ref()?.format(moment);
+    pub fn format_fixed(&self, moment: impl FnOnce() -> Option<Moment>) -> Option<Quick> {
+        let (window, length) = self.fixed.as_ref()?.format(moment()?);
         Some(Quick::Ascii(bytemuck::cast(window), length))
     }
 }
