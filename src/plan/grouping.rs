@@ -72,6 +72,7 @@ impl Groups {
     fn by_hashes(hashes: Vec<u64>) -> Groups {
         let (mut table, mut first_rows) = (TotalIndexMap::default(), Vec::new());
         table.reserve(hashes.len().min(1 << 14));
+        // Most rows find their group, and `get` is inlined where `entry` is not.
         let group = |(row, hash): (usize, &u64)| {
             table.get(hash).copied().unwrap_or_else(|| {
                 let group = first_rows.len() as u32;

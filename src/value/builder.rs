@@ -87,8 +87,7 @@ impl Builder {
         is_odd: impl Fn(u8) -> bool,
     ) -> u64 {
         let odd = self.views.extend_parts(text, parts, is_odd);
-        self.kinds.resize(self.views.len(), Kind::Text as u8);
-        self.seen |= Kind::Text.bit();
+        self.mark_new_views(Kind::Text);
         odd
     }
 
@@ -98,6 +97,11 @@ impl Builder {
         for row in 0..rows {
             self.views.push_quick(value(row));
         }
+        self.mark_new_views(kind);
+    }
+
+    #[inline(always)]
+    fn mark_new_views(&mut self, kind: Kind) {
         self.kinds.resize(self.views.len(), kind as u8);
         self.seen |= kind.bit();
     }

@@ -67,6 +67,7 @@ impl<'a> Cells<'a> {
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'a> {
+        // All of a CSV file is text without nulls, and is spared the jump below.
         if let (Data::Text(texts), None) = (&self.data, self.validity) {
             return Value::Text(texts.get(row));
         }

@@ -131,7 +131,7 @@ pub fn days_from_civil(year: i32, month: u32, day: u32) -> Option<i32> {
     if !(1..=9999).contains(&year) || day == 0 || day > u32::from(*LONGEST.get(month as usize)?) {
         return None;
     }
-    if month << 8 | day == 2 << 8 | 29 {
+    if (month == 2) & (day == 29) {
         return NaiveDate::from_ymd_opt(year, month, day).map(|date| date.to_epoch_days());
     }
     // The reverse of `year_month_day`.

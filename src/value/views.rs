@@ -101,26 +101,33 @@ impl Copies {
 
     #[inline(always)]
     fn copy(&mut self, bytes: &[u8]) -> u128 {
-        if self.current.capacity() - self.current.len() < bytes.len() {
-            self.begin_buffer(bytes.len());
-        }
-        let prefix = bytes.first_chunk().map_or(0, |prefix| u32::from_le_bytes(*prefix));
-        let place = (self.current.len() as u64) << 32 | (self.filled.len() as u64 + 1);
+        let offset = self.make_room(bytes.len());
         append(&mut self.current, bytes);
-        u128::from(place) << 64 | u128::from(u64::from(prefix) << 32 | bytes.len() as u64)
+        self.view_of(bytes, offset, bytes.len())
     }
 
     /// Bytes that are not ASCII lose their high bit.
     #[inline(always)]
     fn ascii(&mut self, window: [Lanes; 2], length: usize) -> u128 {
         let window: [u8; 32] = bytemuck::cast(window.map(|half| half & Lanes::splat(0x7f)));
-        if self.current.capacity() - self.current.len() < window.len() {
-            self.begin_buffer(window.len());
-        }
-        let (length, offset) = (length.min(window.len()), self.current.len());
+        let (length, offset) = (length.min(window.len()), self.make_room(window.len()));
         append_window(&mut self.current, &window, select_unpredictable(length <= 12, 0, length));
-        let (start, _) = window.split_first_chunk().expect("the window is longer");
-        view_at(start, self.filled.len() + 1, offset, length)
+        self.view_of(&window, offset, length)
+    }
+
+    /// Gives where in the current buffer `length` more bytes will lie.
+    #[inline(always)]
+    fn make_room(&mut self, length: usize) -> usize {
+        if self.current.capacity() - self.current.len() < length {
+            self.begin_buffer(length);
+        }
+        self.current.len()
+    }
+
+    #[inline(always)]
+    fn view_of(&self, copied: &[u8], offset: usize, length: usize) -> u128 {
+        let window = copied.first_chunk().expect("shorter text is not copied");
+        view_at(window, self.filled.len() + 1, offset, length)
     }
 
     /// A full buffer is set aside, since growing it would copy it.
@@ -202,7 +209,7 @@ impl ViewWriter {
     /// Keeps a number in the bytes that an empty view leaves unused. Only [`ViewWriter::words`] sees it.
     #[inline(always)]
     pub fn push_word(&mut self, word: u64) {
-        self.views.push(u128::from(word) << 64);
+        self.push_quick(Quick::Word(word));
     }
 
     pub fn truncate(&mut self, rows: usize) {

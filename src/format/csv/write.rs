@@ -34,21 +34,21 @@ pub(super) struct Style {
 impl Style {
     pub fn header(&self, fields: &[Field]) -> Vec<u8> {
         let mut out = if self.excel { "\u{feff}".into() } else { Vec::new() };
-        if let [only] = fields {
-            let start = out.len();
-            self.write_cell(&self.defused(&only.name), true, &mut out);
-            self.end_row(start, &mut out);
-        } else if !fields.is_empty() {
+        if !fields.is_empty() {
             let names: Vec<_> = fields.iter().map(|field| self.defused(&field.name)).collect();
-            self.write_row(names.iter().map(|name| &**name), &mut out);
+            self.write_cells(names.iter().map(|name| &**name), names.len() == 1, &mut out);
         }
         out
     }
 
     pub fn write_row<'a>(&self, cells: impl IntoIterator<Item = &'a str>, out: &mut Vec<u8>) {
+        self.write_cells(cells, false, out);
+    }
+
+    fn write_cells<'a>(&self, cells: impl IntoIterator<Item = &'a str>, alone: bool, out: &mut Vec<u8>) {
         let start = out.len();
         for cell in cells {
-            self.write_cell(cell, false, out);
+            self.write_cell(cell, alone, out);
         }
         self.end_row(start, out);
     }
