@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::value::kernel::{Kernel, Outcome, Term};
+use crate::value::kernel::{Kernel, Outcome, Term, as_kernel};
 use crate::value::moment::read_clock;
-use crate::value::{Cells, DecimalSeparator, Kind, Literal, NotANumber, Number, Quick, Type, Value, scan};
+use crate::value::{DecimalSeparator, Kind, Literal, NotANumber, Number, Quick, Type, Value, scan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
@@ -251,37 +251,48 @@ impl Comparand {
         comparison: Comparison,
         judge: impl Fn(Value, Relation) -> Outcome<'static> + Kernel,
     ) -> Term {
-        let (quick, needs_order) = (self.clone(), comparison.needs_order());
-        left.map_quickly(
-            (Type::Bool, Kind::Bool),
-            move |cells, row| {
-                let relation = Relation::Ordered(quick.plain_order(cells, row, needs_order)?);
-                Some(Quick::Word(comparison.holds(relation).ok()?.into()))
-            },
-            move |value, _| judge(value, self.relate(value, needs_order)),
-        )
-    }
-
-    /// What [`Comparand::relate`] gives for the commonest values.
-    #[inline(always)]
-    fn plain_order(&self, cells: &Cells, row: usize, needs_order: bool) -> Option<Ordering> {
-        match (&self.reading, cells.get(row), &self.literal) {
-            (Reading::Text(_), Value::Text(text), Literal::Textual(_, own)) if !needs_order => {
-                Some(if scan::same(text.as_bytes(), own.as_bytes()) {
-                    Ordering::Equal
-                } else {
-                    Ordering::Less
-                })
+        let (needs_order, float, separator) = (comparison.needs_order(), self.float, self.separator);
+        let (constant, result) = (self.clone(), (Type::Bool, Kind::Bool));
+        let kernel = as_kernel(move |value, _| judge(value, self.relate(value, needs_order)));
+        let accepted = [Ordering::Less, Ordering::Equal, Ordering::Greater]
+            .map(|order| u64::from(comparison.holds(Relation::Ordered(order)) == Ok(true)));
+        let answer = move |order: Ordering| Some(Quick::Word(accepted[(order as i8 + 1) as usize]));
+        match (constant.reading, constant.literal) {
+            (Reading::Text(_), Literal::Textual(_, own)) if !needs_order => {
+                let own: std::sync::Arc<[u8]> = own.as_bytes().into();
+                left.map_quickly(
+                    result,
+                    #[inline(always)]
+                    move |cells, row| {
+                        let Value::Text(text) = cells.get(row) else { return None };
+                        answer(if scan::same(text.as_bytes(), &own) {
+                            Ordering::Equal
+                        } else {
+                            Ordering::Less
+                        })
+                    },
+                    kernel,
+                )
             }
-            (Reading::Number(_), Value::Float(float), _) if float.is_finite() => {
-                Some((float > self.float).cmp(&(float < self.float)))
+            (Reading::Number(_), _) if left.ty == Type::Float => left.map_quickly(
+                result,
+                #[inline(always)]
+                move |cells, row| match cells.get(row) {
+                    Value::Float(own) if own.is_finite() => answer((own > float).cmp(&(own < float))),
+                    _ => None,
+                },
+                kernel,
+            ),
+            (Reading::Number(Number::Small { units, scale }), _) => {
+                let own = (units, scale);
+                let quick = move |units, scale| {
+                    answer(
+                        Number::Small { units, scale }.compare(&Number::Small { units: own.0, scale: own.1 }),
+                    )
+                };
+                left.map_numbers(result, separator, quick, kernel)
             }
-            (&Reading::Number(Number::Small { units, scale }), ..) => {
-                let own = Number::Small { units, scale };
-                let (units, scale) = cells.small_number(row, self.separator)?;
-                Some(Number::Small { units, scale }.compare(&own))
-            }
-            _ => None,
+            _ => left.map(Type::Bool, kernel),
         }
     }
 

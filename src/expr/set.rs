@@ -1,11 +1,11 @@
 //! A list of constants that is quick to search, however long.
 
 use super::compare::Comparand;
-use crate::value::{DecimalSeparator, Literal, Number, Value};
+use crate::value::{DecimalSeparator, Literal, Number, TextMap, Value};
 
 pub struct ValueSet {
     /// Members that text equals only by being identical.
-    texts: foldhash::HashSet<Box<str>>,
+    texts: TextMap<Box<str>, ()>,
     /// The members that are numbers, in order.
     numbers: Vec<Number>,
     /// Those, and the texts that spell numbers, in order.
@@ -30,7 +30,7 @@ impl ValueSet {
             texts: all
                 .iter()
                 .filter(|m| m.is_plain_text())
-                .map(|member| member.value().text().into())
+                .map(|member| (member.value().text().into(), ()))
                 .collect(),
             numbers: sorted_numbers(false),
             numbers_and_spellings: sorted_numbers(true),
@@ -51,7 +51,7 @@ impl ValueSet {
             |members: &[Comparand]| members.iter().any(|member| member.relate(value, false).is_equal());
         match value {
             Value::Text(text) => {
-                self.texts.contains(text) || among(&self.numbers) || equals_any(&self.others)
+                self.texts.get(text).is_some() || among(&self.numbers) || equals_any(&self.others)
             }
             Value::Int(_) | Value::Float(_) | Value::Number(_) => {
                 among(&self.numbers_and_spellings) || equals_any(&self.others)

@@ -39,14 +39,19 @@ impl Unpivot {
         let (rows, cells): (_, Vec<_>) = (frame.height(), columns.iter().map(Cells::of).collect());
         // Polars stacks field upon field. This order puts each record's rows together, without the keys it lacks.
         let count = rows * cells.len();
-        let (mut parents, mut order, mut dropped) = (Vec::with_capacity(count), Vec::with_capacity(count), 0);
-        let sparse = cells.iter().any(Cells::has_missing);
-        for row in 0..rows {
-            let present =
-                (0..cells.len()).filter(|field| !sparse || !matches!(cells[*field].get(row), Value::Missing));
-            present.for_each(|field| order.push((field * rows + row) as IdxSize));
-            dropped += usize::from(order.len() == parents.len());
-            parents.resize(order.len(), row as IdxSize);
+        let (mut parents, mut order, mut dropped) = (vec![0; count], vec![0; count], 0);
+        for field in 0..cells.len().min(count) {
+            let places = parents[field..].chunks_mut(cells.len()).zip(order[field..].chunks_mut(cells.len()));
+            for (row, (parent, stacked)) in (0..).zip(places) {
+                (parent[0], stacked[0]) = (row, (field * rows) as IdxSize + row);
+            }
+        }
+        if cells.is_empty() || cells.iter().any(Cells::has_missing) {
+            let is_present = |(row, stacked): &(IdxSize, IdxSize)| {
+                !matches!(cells[*stacked as usize / rows].get(*row as usize), Value::Missing)
+            };
+            (parents, order) = parents.into_iter().zip(order).filter(is_present).unzip();
+            dropped = rows - parents.chunk_by(PartialEq::eq).count();
         }
         let parents = IdxCa::from_vec(PlSmallStr::EMPTY, parents);
         if order.is_empty() {

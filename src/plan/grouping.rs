@@ -1,14 +1,13 @@
-//! Finds the rows that have equal keys. Polars' group table numbers their hashes, which is much faster than
-//! numbering the keys themselves, and the keys are then compared.
+//! Finds the rows that have equal keys. Their hashes are numbered, which is much faster than numbering the
+//! keys themselves, and the keys are then compared.
 
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use polars_utils::hashing::folded_multiply;
-use polars_utils::idx_map::total_idx_map::{Entry, TotalIndexMap};
 
-use crate::value::Cells;
-use crate::value::scan::{self, Lanes};
+use crate::value::{Cells, cpu, scan};
 
 /// Groups are numbered in the order of their first rows.
 pub struct Groups {
@@ -17,45 +16,42 @@ pub struct Groups {
 }
 
 impl Groups {
-    /// Groups `rows` keys that are bytes.
-    #[inline]
-    pub fn by_bytes<'a>(rows: usize, key: impl Fn(usize) -> &'a [u8]) -> Groups {
-        Groups::find(
-            |seed| (0..rows).map(|row| super::ordering::hash(seed, key(row))).collect(),
-            |groups| groups.all(|row, first| row == first || scan::same(key(row), key(first))),
-        )
-    }
-
     /// Groups rows by the text forms of their values, with null apart from empty text.
     pub fn by_values(rows: usize, columns: &[Cells]) -> Groups {
-        let columns: Vec<_> =
-            columns.iter().map(|cells| (cells, cells.inline_without(|_| Lanes::splat(0)))).collect();
         let hashes = |seed: &RandomState| {
             let mut hashes = vec![0; rows];
-            for (cells, inline) in &columns {
-                match *inline {
-                    Some(texts) => mix(cells, |row| Some(texts.bits(row)), seed, &mut hashes),
-                    None => mix(cells, |row| cells.compact(row), seed, &mut hashes),
-                }
-            }
+            columns.iter().for_each(|cells| mix(cells, seed, &mut hashes));
             hashes
         };
-        Groups::find(hashes, |groups| {
-            columns.iter().all(|(cells, inline)| match *inline {
-                Some(texts) => groups.agree(cells, |row| Some(texts.bits(row))),
-                None => groups.agree(cells, |row| cells.compact(row)),
-            })
-        })
+        Groups::find(hashes, |groups| columns.iter().all(|cells| groups.agree(cells)))
     }
 
-    /// Whether each group has one value in the column. `compact` is as [`Cells::compact`].
-    #[inline(never)]
-    fn agree(&self, cells: &Cells, compact: impl Fn(usize) -> Option<u128>) -> bool {
+    /// Whether each group has one value in the column.
+    fn agree(&self, cells: &Cells) -> bool {
         let (mut form, mut first_form) = (String::new(), String::new());
-        self.all(|row, first| match compact(row) {
-            Some(bits) => compact(first) == Some(bits),
-            None => text_form(cells, row, &mut form) == text_form(cells, first, &mut first_form),
-        })
+        let compact = |first: &u32| cells.compact(*first as usize).unwrap_or(Cells::NOT_COMPACT);
+        let firsts: Vec<_> = self.first_rows.iter().map(compact).collect();
+        let (of_row, firsts) = (&*self.of_row, &*firsts);
+        cells.specialized(
+            #[inline(always)]
+            move |cells| {
+                for (row, group) in of_row[..cells.len()].iter().enumerate() {
+                    let same = match cells.compact(row) {
+                        Some(bits) => bits == firsts[*group as usize],
+                        None => {
+                            std::hint::cold_path();
+                            let first = self.first_rows[*group as usize] as usize;
+                            let first = text_form(&cells, first, &mut first_form);
+                            scan::same(text_form(&cells, row, &mut form), first)
+                        }
+                    };
+                    if !same {
+                        return false;
+                    }
+                }
+                true
+            },
+        )
     }
 
     /// Starts again with another seed if two keys share a hash by chance.
@@ -70,29 +66,26 @@ impl Groups {
     }
 
     fn by_hashes(hashes: Vec<u64>) -> Groups {
-        let (mut table, mut first_rows) = (TotalIndexMap::default(), Vec::new());
-        table.reserve(hashes.len().min(1 << 14));
-        // Most rows find their group, and `get` is inlined where `entry` is not.
-        let group = |(row, hash): (usize, &u64)| {
-            table.get(hash).copied().unwrap_or_else(|| {
-                let group = first_rows.len() as u32;
-                first_rows.push(row as u32);
-                if let Entry::Vacant(new) = table.entry(*hash) {
-                    new.insert(group);
+        let (mut of_row, mut first_rows) = (vec![0; hashes.len()], Vec::new());
+        cpu::boosted(
+            #[inline(always)]
+            || {
+                let mut table = HashTable::with_capacity(hashes.len().min(1 << 13));
+                for (row, (&hash, group)) in hashes.iter().zip(&mut of_row).enumerate() {
+                    *group = match table.find(hash, |(own, _)| *own == hash) {
+                        Some((_, group)) => *group,
+                        None => {
+                            std::hint::cold_path();
+                            let group = first_rows.len() as u32;
+                            first_rows.push(row as u32);
+                            table.insert_unique(hash, (hash, group), |(own, _)| *own);
+                            group
+                        }
+                    };
                 }
-                group
-            })
-        };
-        Groups { of_row: hashes.iter().enumerate().map(group).collect(), first_rows }
-    }
-
-    /// Whether `test` holds for each row and the first of its group.
-    #[inline(always)]
-    fn all(&self, mut test: impl FnMut(usize, usize) -> bool) -> bool {
-        self.of_row
-            .iter()
-            .enumerate()
-            .all(|(row, group)| test(row, self.first_rows[*group as usize] as usize))
+            },
+        );
+        Groups { of_row, first_rows }
     }
 
     /// Each group's row that no later one `beats`.
@@ -110,22 +103,29 @@ impl Groups {
 }
 
 /// Mixes a column into the rows' `hashes`.
-#[inline(never)]
-fn mix(cells: &Cells, compact: impl Fn(usize) -> Option<u128>, seed: &RandomState, hashes: &mut [u64]) {
+fn mix(cells: &Cells, seed: &RandomState, hashes: &mut [u64]) {
     let (mut form, [low_seed, high_seed]) = (String::new(), [0, 1].map(|half: u8| seed.hash_one(half)));
-    for (row, hash) in hashes.iter_mut().enumerate() {
-        *hash = match compact(row) {
-            Some(bits) => {
-                let own = folded_multiply(bits as u64 ^ low_seed, (bits >> 64) as u64 ^ high_seed);
-                folded_multiply(own ^ low_seed, *hash ^ high_seed)
+    cells.specialized(
+        #[inline(always)]
+        move |cells| {
+            for (row, hash) in hashes[..cells.len()].iter_mut().enumerate() {
+                let bits = match cells.compact(row) {
+                    Some(bits) => bits,
+                    None => scan::hash(seed, text_form(&cells, row, &mut form)).into(),
+                };
+                *hash = folded_multiply(bits as u64 ^ *hash ^ low_seed, (bits >> 64) as u64 ^ high_seed);
             }
-            None => seed.hash_one((text_form(cells, row, &mut form), *hash)),
-        };
-    }
+        },
+    );
 }
 
-fn text_form<'a>(cells: &Cells<'a>, row: usize, scratch: &'a mut String) -> Option<&'a str> {
-    Some(cells.get(row)).filter(|value| !value.is_null()).map(|value| value.text_in(scratch))
+/// For null, a byte that no text holds.
+#[inline(always)]
+fn text_form<'a>(cells: &Cells<'a>, row: usize, scratch: &'a mut String) -> &'a [u8] {
+    match cells.get(row) {
+        value if value.is_null() => &[0xFF],
+        value => value.text_in(scratch).as_bytes(),
+    }
 }
 
 #[cfg(test)]
@@ -135,9 +135,16 @@ mod tests {
 
     #[test]
     fn keys_that_share_a_hash_are_parted() {
-        let (keys, mut tries) = (["b", "a", "b"], [vec![7; 3], vec![7, 8, 7]].into_iter());
-        let groups = Groups::find(|_| tries.next().unwrap(), |groups| groups.all(|a, b| keys[a] == keys[b]));
-        assert_eq!((groups.of_row, groups.first_rows), (vec![0, 1, 0], vec![0, 1]));
+        use Value::{Int, Null, Text};
+        let long = Text("longer than twelve bytes");
+        let pairs =
+            [(Text("b"), Text("a")), (long, Text("a")), (Text("a"), long), (Null, Int(-1)), (Text(""), Null)];
+        for (twice, once) in pairs {
+            let keys = [twice, once, twice].into_iter().collect::<Builder>().finish();
+            let mut tries = [vec![7; 3], vec![7, 8, 7]].into_iter();
+            let groups = Groups::find(|_| tries.next().unwrap(), |groups| groups.agree(&Cells::of(&keys)));
+            assert_eq!((groups.of_row, groups.first_rows), (vec![0, 1, 0], vec![0, 1]));
+        }
     }
 
     #[test]

@@ -1,27 +1,37 @@
 //! Values as bytes that are equal, or ordered, the way deduplication, grouping and sorting want.
 
-use std::hash::{BuildHasher, Hasher};
-
 use polars::prelude::*;
 
 use crate::value::layout::{self, NotADate};
+use crate::value::lines::Lines;
 use crate::value::number::POWERS;
-use crate::value::{Cells, DecimalSeparator, NotANumber, Number, TextOut, Value};
+use crate::value::scan::Lanes;
+use crate::value::{Cells, DecimalSeparator, NotANumber, Number, PlainNumbers, TextOut, Value};
 
-/// Appends a row's key: each value's text form, and null apart from empty text.
-#[inline(always)]
-pub fn write_key(columns: &[Cells], row: usize, out: &mut Vec<u8>) {
-    for column in columns {
-        // No text holds the bytes that end a value.
-        if let Some((text, _)) = column.short(row) {
-            text.append_to(out);
-            out.push(0xFF);
-        } else {
-            let value = column.get(row);
-            value.write_text(out);
-            out.push(if value.is_null() { 0xFE } else { 0xFF });
-        }
+/// No text holds the bytes that end a value in a key.
+const END: u8 = 0xFF;
+const NULL: u8 = 0xFE;
+
+/// [`write_key_part`] for each line.
+pub fn add_key_part(cells: &Cells, lines: &mut Lines) {
+    if !lines.add_plain(cells, |_| Lanes::splat(0), END) {
+        lines.add(
+            cells,
+            #[inline(always)]
+            |cells, row, line| write_key_part(cells, row, line),
+        );
     }
+}
+
+/// Appends one value of a row's key: its text form, with null apart from empty text. That is one byte if it is empty.
+#[inline(always)]
+pub fn write_key_part(cells: &Cells, row: usize, out: &mut Vec<u8>) {
+    if let Some((text, _)) = cells.short(row) {
+        return text.append_with(END, out);
+    }
+    let value = cells.get(row);
+    value.write_text(out);
+    out.push(if value.is_null() { NULL } else { END });
 }
 
 /// Keys laid end to end. They are all written before any is read, since reading one at once stalls the processor.
@@ -57,42 +67,52 @@ impl Keys {
     }
 }
 
-#[inline(always)]
-pub fn hash(seed: &impl BuildHasher, key: &[u8]) -> u64 {
-    let mut hasher = seed.build_hasher();
-    hasher.write(key);
-    hasher.finish()
+/// Gives the values of a column bytes that put them in their places: numbers, then instants, then other text,
+/// then what is empty. `descending` turns the order around within each of these.
+pub struct Ranking<'a> {
+    pub cells: Cells<'a>,
+    numbers: PlainNumbers,
+    descending: bool,
+    separator: DecimalSeparator,
 }
 
-/// Appends bytes that put the value in its place: numbers, then instants, then other text, then what is
-/// empty. `descending` turns the order around within each of these. Fails with a reason.
+impl<'a> Ranking<'a> {
+    pub fn new(cells: Cells<'a>, descending: bool, separator: DecimalSeparator) -> Self {
+        Ranking { cells, numbers: cells.plain_numbers(separator), descending, separator }
+    }
+
+    /// Appends a row's bytes, or fails with a reason.
+    #[inline(always)]
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<(), &'static str> {
+        let Some((units, scale)) = self.numbers.get(row) else {
+            return write_any_rank(self.cells.get(row), self.descending, self.separator, out);
+        };
+        write_small_number(units, scale, self.descending, out);
+        Ok(())
+    }
+}
+
 #[inline(always)]
-pub fn write_rank(
+fn write_small_number(units: i64, scale: u32, descending: bool, out: &mut Vec<u8>) {
+    let digits = units.unsigned_abs().checked_ilog10().map_or(1, |log| log + 1);
+    let leading = units.unsigned_abs() * POWERS[(LEADING_DIGITS - digits) as usize] as u64;
+    write_number(units.signum(), i64::from(digits) - i64::from(scale), leading, "", descending, out);
+}
+
+fn write_any_rank(
     value: Value,
     descending: bool,
     separator: DecimalSeparator,
     out: &mut Vec<u8>,
 ) -> Result<(), &'static str> {
-    match value.number(separator) {
-        Ok(Number::Small { units, scale }) => {
-            let digits = units.unsigned_abs().checked_ilog10().map_or(1, |log| log + 1);
-            let leading = units.unsigned_abs() * POWERS[(LEADING_DIGITS - digits) as usize] as u64;
-            write_number(units.signum(), i64::from(digits) - i64::from(scale), leading, "", descending, out);
-            Ok(())
-        }
-        number => write_other_rank(value, number, descending, out),
-    }
-}
-
-fn write_other_rank(
-    value: Value,
-    number: Result<Number, NotANumber>,
-    descending: bool,
-    out: &mut Vec<u8>,
-) -> Result<(), &'static str> {
     let start = out.len() + 1;
-    match number.map(Number::exact) {
-        Ok(Number::Big(big)) => {
+    match value.number(separator).map(Number::exact) {
+        Ok(Number::Small { units, scale }) => {
+            write_small_number(units, scale, descending, out);
+            return Ok(());
+        }
+        Ok(large) => {
+            let big = large.to_big();
             let (units, scale) = big.as_bigint_and_scale();
             let digits = units.magnitude().to_string();
             let padded = format!("{digits:0<width$}", width = LEADING_DIGITS as usize);
@@ -107,9 +127,6 @@ fn write_other_rank(
                 out,
             );
             return Ok(());
-        }
-        Ok(small) => {
-            return write_rank(small.value_in(&mut String::new()), descending, DecimalSeparator::Point, out);
         }
         Err(error @ NotANumber::Separator) => return Err(error.reason()),
         Err(NotANumber::Other) if value.is_blank() => out.push(3),
@@ -146,7 +163,11 @@ fn write_number(sign: i64, place: i64, leading: u64, rest: &str, descending: boo
     let size = if sign == 0 { 0 } else { u128::from((place + (1 << 31)) as u32) << 64 | u128::from(leading) };
     let flip = if sign < 0 { 0xFF } else { 0 };
     let size = if sign < 0 { size ^ ((1 << 96) - 1) } else { size };
-    out.put_some((((sign + 1) as u128) << 112 | size << 16).to_be_bytes(), 14);
+    let head = ((sign + 1) as u128) << 112 | size << 16;
+    if rest.is_empty() {
+        return out.put_some((head | u128::from(flip) << 8).to_be_bytes(), 15);
+    }
+    out.put_some(head.to_be_bytes(), 14);
     out.extend(rest.bytes().map(|digit| digit ^ flip));
     out.push(flip);
 }

@@ -2,31 +2,38 @@
 
 use crate::names::same_but_for_case;
 use crate::value::kernel::{Results, Term, by_row};
-use crate::value::{Type, Value, json};
+use crate::value::{Type, Value, json, scan};
 
 /// If `key` is how `path` begins: the rest of the path, if there is any.
+#[inline(always)]
 fn follow<'a>(path: &'a str, key: &str, exact: bool) -> Option<Option<&'a str>> {
     let (head, rest) = path.split_at_checked(key.len())?;
     let rest = if rest.is_empty() { None } else { Some(rest.strip_prefix('.')?) };
-    (head == key || (!exact && same_but_for_case(head, key))).then_some(rest)
+    (scan::same(head.as_bytes(), key.as_bytes()) || (!exact && same_but_for_case(head, key))).then_some(rest)
 }
 
-/// Hands over the value at `path`, if there is one. An exact key wins over one in another letter case.
-fn find(value: Value, path: &str, take: &mut dyn FnMut(Value)) -> bool {
+/// Pushes the value at `path`, if there is one. An exact key wins over one in another letter case.
+fn find(value: Value, path: &str, results: &mut Results) -> bool {
     let Value::Object(object) = value else { return false };
-    [true, false].into_iter().any(|exact| {
-        let mut found = false;
-        json::for_each_member(object, |key, member| match follow(path, key, exact) {
-            _ if found || (!exact && path.starts_with(key)) => {}
-            Some(None) => {
-                take(member);
-                found = true;
-            }
-            Some(Some(rest)) => found = find(member, rest, take),
-            None => {}
-        });
-        found
-    })
+    for exact in [true, false] {
+        let found = json::any_member(
+            object,
+            #[inline(always)]
+            |key, member| match follow(path, key, exact) {
+                _ if !exact && path.starts_with(key) => false,
+                Some(None) => {
+                    results.push(Ok(member));
+                    true
+                }
+                Some(Some(rest)) => find(member, rest, results),
+                None => false,
+            },
+        );
+        if found {
+            return true;
+        }
+    }
+    false
 }
 
 pub fn member(object: Term, path: &str) -> Term {
@@ -34,7 +41,7 @@ pub fn member(object: Term, path: &str) -> Term {
     object.each(Type::Any, move || {
         let path = path.clone();
         move |value: Value, results: &mut Results| {
-            if !find(value, &path, &mut |member| results.push(Ok(member))) {
+            if !find(value, &path, results) {
                 results.push(Ok(Value::Missing));
             }
         }

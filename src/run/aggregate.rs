@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use indexmap::IndexMap;
 use polars::prelude::{BooleanChunked, Column};
+use polars_utils::idx_map::bytes_idx_map::{BytesIndexMap, Entry};
 
 use super::ledger::{Ledger, Notes};
 use super::origins::Origins;
@@ -17,7 +17,7 @@ use crate::job::Aggregate;
 use crate::plan::Subject;
 use crate::plan::grouping::Groups;
 use crate::plan::ordering::{self, Keys};
-use crate::value::{Builder, Cells, Field, Literal, Value};
+use crate::value::{Builder, Cells, Field, Literal, Value, scan};
 
 const GROUPS_A_BATCH: usize = 8192;
 const TOO_LARGE: &str = "a sum is too large";
@@ -28,19 +28,18 @@ pub struct Aggregation<'a> {
     fields: Arc<[Field]>,
     /// Which of `fields` the sort reads.
     sort_keys: Vec<usize>,
+    hasher: foldhash::fast::RandomState,
     state: Turnstile<State>,
 }
 
 #[derive(Default)]
 struct State {
-    groups: IndexMap<Box<[u8]>, Group, foldhash::fast::RandomState>,
+    groups: BytesIndexMap<()>,
+    /// Group by group, the values that it was grouped by, and its totals.
+    by: Vec<Literal>,
+    totals: Vec<Total>,
     rows: u64,
     sort_subjects: Vec<Subject>,
-}
-
-struct Group {
-    by: Box<[Literal]>,
-    totals: Box<[Total]>,
 }
 
 impl<'a> Aggregation<'a> {
@@ -50,7 +49,14 @@ impl<'a> Aggregation<'a> {
         fields: Arc<[Field]>,
         sort_keys: Vec<usize>,
     ) -> Self {
-        Aggregation { context, aggregate, fields, sort_keys, state: Turnstile::default() }
+        Aggregation {
+            context,
+            aggregate,
+            fields,
+            sort_keys,
+            hasher: Default::default(),
+            state: Turnstile::default(),
+        }
     }
 
     /// Groups `rows` of `operands`, and gives each total's result for each group. `refuse` is told the operand,
@@ -95,24 +101,24 @@ impl Stage for Aggregation<'_> {
         let by: Vec<_> = operands[..self.aggregate.by.len()].iter().map(Cells::of).collect();
         let mut keys = Keys::with_capacity(groups.first_rows.len());
         for first in &groups.first_rows {
-            ordering::write_key(&by, *first as usize, &mut keys.bytes);
+            by.iter().for_each(|cells| ordering::write_key_part(cells, *first as usize, &mut keys.bytes));
             keys.end_key();
         }
 
-        let mut state = self.state.enter(turn)?;
+        let (state, width) = (&mut *self.state.enter(turn)?, totals.len());
         for (number, first) in groups.first_rows.iter().enumerate() {
             let (key, totals) = (keys.get(number), totals.iter_mut().filter_map(Iterator::next));
-            if let Some(group) = state.groups.get_mut(key) {
-                totals
-                    .zip(&mut group.totals)
+            match state.groups.entry(scan::hash(&self.hasher, key), key) {
+                Entry::Occupied(group) => totals
+                    .zip(&mut state.totals[group.index() as usize * width..])
                     .try_for_each(|(more, total)| total.merge(more))
-                    .context(TOO_LARGE)?;
-            } else {
-                let by = by
-                    .iter()
-                    .map(|cells| cells.get(*first as usize))
-                    .map(|value| if value.is_null() { Value::Null } else { value }.into());
-                state.groups.insert(key.into(), Group { by: by.collect(), totals: totals.collect() });
+                    .context(TOO_LARGE)?,
+                Entry::Vacant(group) => {
+                    group.insert(());
+                    let by = by.iter().map(|cells| cells.get(*first as usize));
+                    state.by.extend(by.map(|value| if value.is_null() { Value::Null } else { value }.into()));
+                    state.totals.extend(totals);
+                }
             }
         }
         state.rows += groups.of_row.len() as u64;
@@ -128,19 +134,21 @@ impl Gather for Aggregation<'_> {
         next: &dyn Stage,
         ledger: &mut Ledger,
     ) -> Result<Arc<[Field]>> {
-        let Aggregation { context, aggregate, fields, sort_keys, state } = *self;
+        let Aggregation { context, aggregate, fields, sort_keys, state, .. } = *self;
         let state = state.into_inner();
-        release_each(context, state.groups.len().div_ceil(GROUPS_A_BATCH), ledger, |number, turn, notes| {
-            let first = number * GROUPS_A_BATCH;
-            let groups = &state.groups[first..state.groups.len().min(first + GROUPS_A_BATCH)];
-            notes.counts.merged = if number == 0 { state.rows - state.groups.len() as u64 } else { 0 };
-            let by = (0..aggregate.by.len())
-                .map(|index| groups.values().map(|group| group.by[index].value()).collect());
+        let count = state.groups.len() as usize;
+        release_each(context, (0..count).step_by(GROUPS_A_BATCH), ledger, |first, turn, notes| {
+            let groups = first..count.min(first + GROUPS_A_BATCH);
+            notes.counts.merged = if first == 0 { state.rows - count as u64 } else { 0 };
+            let by = (0..aggregate.by.len()).map(|index| {
+                groups.clone().map(|group| state.by[group * aggregate.by.len() + index].value()).collect()
+            });
             let totals = aggregate.totals.iter().enumerate().map(|(index, total)| {
                 let (mut values, mut scratch) = (Builder::new(groups.len()), String::new());
-                groups.values().for_each(|group| {
-                    values.push(group.totals[index].value_in(total.function, &mut scratch))
-                });
+                for group in groups.clone() {
+                    let found = &state.totals[group * aggregate.totals.len() + index];
+                    values.push(found.value_in(total.function, &mut scratch));
+                }
                 values
             });
             let columns: Vec<_> = by.chain(totals).map(Builder::finish).collect();

@@ -7,7 +7,8 @@ use polars::prelude::Column;
 
 use super::ledger::{Ledger, Notes};
 use super::load::Load;
-use super::spool::{Parcel, Spool};
+use super::parcel::Parcel;
+use super::spool::Spool;
 use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
 use crate::format::fits_typed_column;
 use crate::format::turn::{Turn, Turnstile};
@@ -77,7 +78,7 @@ impl Gather for Hold<'_> {
         next: &dyn Stage,
         ledger: &mut Ledger,
     ) -> Result<Arc<[Field]>> {
-        let Hold { context, load, spool, held, .. } = *self;
+        let Hold { context, load, held, .. } = *self;
         let held = held.into_inner();
         let settle = |field: &Field| match load.must_survey(field) {
             true => Field::new(
@@ -96,9 +97,8 @@ impl Gather for Hold<'_> {
         };
         let (planned, fields) = (&fields, fields.iter().zip(&conversions).map(typed).collect());
         load.open(&fields, planned, false)?;
-        release_each(context, held.parcels.len(), ledger, |number, turn, notes| {
-            let (parcel, first) = &held.parcels[number];
-            let mut cargo = parcel.unpack(&spool, &fields, *first, |_| true)?;
+        release_each(context, held.parcels.into_iter(), ledger, |(parcel, first), turn, notes| {
+            let mut cargo = parcel.unpack(&fields, first, |_| true)?;
             for (column, conversion) in cargo.rows.columns.iter_mut().zip(&conversions) {
                 conversion.iter().for_each(|conversion| *column = converted(column, conversion));
             }

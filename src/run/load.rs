@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::{Context as _, Result};
 
 use super::ledger::{Notes, Rejection};
-use super::spool::widened;
+use super::parcel::widened;
 use super::stage::{Cargo, Context, Stage};
 use crate::format::Format;
 use crate::format::output::is_stream;

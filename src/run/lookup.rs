@@ -1,7 +1,5 @@
 //! Reads the files that `lookup` transforms name, with a small job of their own.
 
-use std::collections::hash_map::Entry;
-
 use anyhow::{Context, Result};
 
 use super::{Sample, Target, Tuning};
@@ -61,14 +59,10 @@ fn read_table(job: &Job, lookup: &LookupFile, secret: bool, threads: usize) -> R
     for rows in sample.into_parts().1 {
         let cells = rows.cells();
         for (key, value) in cells[0].iter().zip(cells[1].iter()).filter(|(key, _)| !key.is_empty()) {
-            match table.entry((&*key.text()).into()) {
-                Entry::Vacant(entry) => _ = entry.insert(value.into()),
-                Entry::Occupied(entry) if entry.get().value() == value => {}
-                Entry::Occupied(_) => {
-                    let key = if secret { HIDDEN.to_owned() } else { key.shown() };
-                    let message = format!("{} has two different values for the key {key}", lookup.file.value);
-                    return Err(JobError::from(Diagnostic::at(&lookup.file.span, message)).into());
-                }
+            if table.insert((&*key.text()).into(), value.into()).is_some_and(|old| old.value() != value) {
+                let key = if secret { HIDDEN.to_owned() } else { key.shown() };
+                let message = format!("{} has two different values for the key {key}", lookup.file.value);
+                return Err(JobError::from(Diagnostic::at(&lookup.file.span, message)).into());
             }
         }
     }

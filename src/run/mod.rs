@@ -1,6 +1,7 @@
 //! Runs a job: moves batches through threads, counts every row, and commits all or nothing.
 
 mod aggregate;
+mod contest;
 mod dedup;
 mod error_file;
 mod guard;
@@ -10,6 +11,7 @@ mod ledger;
 mod load;
 mod lookup;
 mod origins;
+mod parcel;
 mod pump;
 mod report;
 mod sort;

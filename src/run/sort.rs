@@ -7,11 +7,12 @@ use polars::prelude::*;
 
 use super::ledger::{Ledger, Notes};
 use super::origins::Origins;
-use super::spool::widened;
+use super::parcel::widened;
 use super::stage::{Cargo, Context, Downstream, Gather, Stage, release_each};
 use crate::format::sink::Rows;
 use crate::format::turn::{Turn, Turnstile};
-use crate::plan::ordering::{self, Keys};
+use crate::job::SortKey;
+use crate::plan::ordering::{Keys, Ranking};
 use crate::value::{Builder, Cells, Field};
 
 const CELLS_A_BATCH: usize = 1 << 16;
@@ -39,18 +40,17 @@ impl<'a> Sorting<'a> {
 impl Stage for Sorting<'_> {
     fn push(&self, cargo: Cargo, turn: &Turn, notes: &mut Notes) -> Result<()> {
         let job = self.context.job;
-        let keys: Vec<_> = cargo.operands.iter().map(Cells::of).zip(cargo.subjects).zip(&job.sort).collect();
+        let ranking = |(column, key): (_, &SortKey)| {
+            Ranking::new(Cells::of(column), key.descending, job.source.options.decimal_separator)
+        };
+        let keys: Vec<_> = cargo.operands.iter().zip(&job.sort).map(ranking).zip(cargo.subjects).collect();
         let (mut ranks, mut good) = (Keys::default(), Vec::new());
         for row in 0..cargo.rows.len {
             let mut problems = Vec::new();
-            for ((cells, subject), key) in &keys {
-                let written = ordering::write_rank(
-                    cells.get(row),
-                    key.descending,
-                    job.source.options.decimal_separator,
-                    &mut ranks.bytes,
-                );
-                problems.extend(written.err().map(|reason| subject.problem("sort", reason, cells.get(row))));
+            for (ranking, subject) in &keys {
+                if let Err(reason) = ranking.write(row, &mut ranks.bytes) {
+                    problems.push(subject.problem("sort", reason, ranking.cells.get(row)));
+                }
             }
             if problems.is_empty() {
                 ranks.end_key();
@@ -101,8 +101,7 @@ impl Gather for Sorting<'_> {
             |column: usize| held.iter().map(|columns| Cells::of(&columns[column])).collect::<Vec<_>>();
         let columns: Vec<_> = (0..held.first().map_or(0, Vec::len)).map(cells).collect();
         let batch_rows = (CELLS_A_BATCH / (columns.len() + 1)).max(16);
-        release_each(self.context, order.len().div_ceil(batch_rows), ledger, |number, turn, notes| {
-            let first = number * batch_rows;
+        release_each(self.context, (0..order.len()).step_by(batch_rows), ledger, |first, turn, notes| {
             let chosen: Vec<_> =
                 order[first..].iter().take(batch_rows).map(|at| places[*at as usize]).collect();
             let gather = |cells: &Vec<Cells>| {

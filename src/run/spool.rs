@@ -1,208 +1,80 @@
-//! Keeps bytes and rows until a later pass: in memory at first, and then in a nameless file.
+//! Keeps bytes until a later pass: in memory at first, and then in nameless files.
 
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
-use polars::prelude::Column;
-
-use super::origins::Origins;
-use super::stage::Cargo;
-use crate::format::sink::Rows;
-use crate::plan::Subject;
-use crate::value::{Builder, Cells, Field, Kind, SharedText, TextOut, Value};
+use anyhow::{Context, Result};
 
 const MEMORY_BYTES: u64 = 32 << 20;
+/// A file takes this much, or a share of all so far. So there are never many.
+const FILE_BYTES: u64 = 8 << 20;
+const FILE_SHARE: u64 = 8;
 
+/// It has several files, so that threads need not wait for each other, and so that what has been read
+/// back makes room for the output.
 #[derive(Default)]
 pub struct Spool {
-    file: OnceLock<std::io::Result<File>>,
-    in_memory: AtomicU64,
-    on_disk: AtomicU64,
+    bytes: AtomicU64,
+    /// Files with room that no thread is writing to, and their lengths.
+    idle: Mutex<Vec<(Arc<File>, u64)>>,
 }
 
+/// Dropping the last of these in a file frees that.
 pub enum Stored {
     Memory(Box<[u8]>),
-    Disk { offset: u64, length: usize },
+    Disk { file: Arc<File>, offset: u64, length: usize },
 }
 
 impl Spool {
-    fn file(&self) -> Result<&File> {
-        let folder = || std::env::temp_dir().display().to_string();
-        self.file
-            .get_or_init(tempfile::tempfile)
-            .as_ref()
-            .map_err(|error| anyhow!("cannot create a temporary file in {}: {error}", folder()))
-    }
-
     pub fn put(&self, bytes: &[u8]) -> Result<Stored> {
-        if self.in_memory.fetch_add(bytes.len() as u64, Relaxed) < MEMORY_BYTES {
+        let so_far = self.bytes.fetch_add(bytes.len() as u64, Relaxed);
+        if so_far < MEMORY_BYTES {
             return Ok(Stored::Memory(bytes.into()));
         }
-        let offset = self.on_disk.fetch_add(bytes.len() as u64, Relaxed);
-        self.file()?
-            .write_all_at(bytes, offset)
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = idle().pop();
+        let (file, offset) = found.map_or_else(|| new_file().map(|file| (file.into(), 0)), Ok)?;
+        file.write_all_at(bytes, offset)
             .context("cannot write a temporary file; TMPDIR sets their folder")?;
-        Ok(Stored::Disk { offset, length: bytes.len() })
+        let end = offset + bytes.len() as u64;
+        if end < FILE_BYTES.max(so_far / FILE_SHARE) {
+            idle().push((file.clone(), end));
+        }
+        Ok(Stored::Disk { file, offset, length: bytes.len() })
     }
+}
 
-    pub fn get(&self, stored: &Stored) -> Result<Vec<u8>> {
-        let length = match stored {
-            Stored::Memory(bytes) => bytes.len(),
-            Stored::Disk { length, .. } => *length,
-        };
-        let mut bytes = Vec::with_capacity(length);
-        self.append_part(stored, 0..length, &mut bytes).map(|()| bytes)
-    }
+fn new_file() -> Result<File> {
+    let folder = std::env::temp_dir();
+    tempfile::tempfile().with_context(|| format!("cannot create a temporary file in {}", folder.display()))
+}
 
-    pub fn append_part(&self, stored: &Stored, part: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
-        match stored {
-            Stored::Memory(bytes) => out.extend_from_slice(&bytes[part]),
-            Stored::Disk { offset, .. } => {
-                let start = out.len();
-                out.resize(start + part.len(), 0);
-                let read = self.file()?.read_exact_at(&mut out[start..], offset + part.start as u64);
-                read.context("cannot read a temporary file")?;
+impl Stored {
+    pub fn to_vec(&self) -> Result<Vec<u8>> {
+        match self {
+            Stored::Memory(bytes) => Ok(bytes.to_vec()),
+            Stored::Disk { length, .. } => {
+                let mut bytes = vec![0; *length];
+                self.part(0..*length, &mut bytes)?;
+                Ok(bytes)
             }
         }
-        Ok(())
-    }
-}
-
-/// A cargo in the spool.
-pub struct Parcel {
-    fields: Arc<[Field]>,
-    subjects: Vec<Subject>,
-    /// How many columns there are of operands, and of origins.
-    widths: (usize, usize),
-    pub rows: usize,
-    /// Column by column, each value's kind and then its word or its text's length; and all the text.
-    layout: Stored,
-    text: Stored,
-}
-
-impl Parcel {
-    /// Leaves out the first `used` operands, and the origins unless they are `needed`.
-    pub fn pack(spool: &Spool, cargo: &Cargo, used: usize, origins_needed: bool) -> Result<Parcel> {
-        let origins = if origins_needed { cargo.origins.columns(cargo.rows.len) } else { Vec::new() };
-        let (mut layout, mut text) = (Vec::new(), Vec::new());
-        for column in cargo.rows.columns.iter().chain(&cargo.operands[used..]).chain(&origins) {
-            let mut above = None::<&str>;
-            Cells::of(column).for_each(|_, value| {
-                if let Some(long) = value.ready_text().filter(|text| text.len() > SHORT)
-                    && above.replace(long).is_some_and(|above| std::ptr::eq(above, long))
-                {
-                    return layout.push(value.kind() as u8 | AGAIN);
-                }
-                let word = match value {
-                    Value::Int(int) => int as u64,
-                    Value::Float(float) => float.to_bits(),
-                    Value::Date(days) => days as u64,
-                    Value::Bool(flag) => flag.into(),
-                    _ => value.ready_text().inspect(|ready| text.put(ready)).map_or(0, str::len) as u64,
-                };
-                match u8::try_from(word) {
-                    Ok(small) => layout.extend([value.kind() as u8, small]),
-                    Err(_) => {
-                        layout.push(value.kind() as u8 | WIDE);
-                        layout.extend(word.to_le_bytes());
-                    }
-                }
-            });
-        }
-        Ok(Parcel {
-            fields: cargo.rows.fields.clone(),
-            subjects: cargo.subjects[used..].to_vec(),
-            widths: (cargo.operands.len() - used, origins.len()),
-            rows: cargo.rows.len,
-            layout: spool.put(&layout)?,
-            text: spool.put(&text)?,
-        })
     }
 
-    /// The rows that are `kept`, with the final `fields`. `first` is their position among all rows.
-    pub fn unpack(
-        &self,
-        spool: &Spool,
-        fields: &Arc<[Field]>,
-        first: usize,
-        kept: impl Fn(usize) -> bool,
-    ) -> Result<Cargo<'_>> {
-        let damaged = || anyhow!("a temporary file was damaged");
-        let text = SharedText::new(spool.get(&self.text)?).map_err(|_| damaged())?;
-        let layout = spool.get(&self.layout)?;
-        let (mut layout, mut rest) = (&*layout, &*text);
-        let len = (0..self.rows).filter(|row| kept(*row)).count();
-        let mut column = || {
-            let mut values = Builder::sharing(len, &text);
-            let mut above = "";
-            for row in 0..self.rows {
-                let value = next_value(&mut layout, &mut rest, &mut above)?;
-                if kept(row) {
-                    values.push(value);
-                }
+    /// Some of the bytes. From a file, they are read to the start of `buffer`.
+    pub fn part<'a>(&'a self, part: Range<usize>, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        match self {
+            Stored::Memory(bytes) => Ok(&bytes[part]),
+            Stored::Disk { file, offset, .. } => {
+                buffer.resize(buffer.len().max(part.len()), 0);
+                let bytes = &mut buffer[..part.len()];
+                file.read_exact_at(bytes, offset + part.start as u64)
+                    .context("cannot read a temporary file")?;
+                Ok(bytes)
             }
-            Some(values.finish())
-        };
-        let mut columns =
-            |count: usize| (0..count).map(|_| column()).collect::<Option<Vec<_>>>().ok_or_else(damaged);
-        let rows =
-            widened(Rows { fields: self.fields.clone(), columns: columns(self.fields.len())?, len }, fields);
-        Ok(Cargo {
-            rows,
-            operands: columns(self.widths.0)?,
-            subjects: &self.subjects,
-            origins: Origins::Held(columns(self.widths.1)?, first),
-        })
-    }
-}
-
-/// Marks a kind that eight bytes follow, not one.
-const WIDE: u8 = 0x80;
-/// Marks a kind whose text is the column's last one that was not `SHORT`, as in the rows of a flattened record.
-const AGAIN: u8 = 0x40;
-const SHORT: usize = 32;
-
-#[inline(always)]
-fn next_value<'a>(layout: &mut &[u8], text: &mut &'a str, above: &mut &'a str) -> Option<Value<'a>> {
-    let kind = *layout.split_off_first()?;
-    if kind & AGAIN != 0 {
-        return Some(Value::from_text(Kind::from_byte(kind & !AGAIN), above));
-    }
-    let word = match kind & WIDE {
-        0 => u64::from(*layout.split_off_first()?),
-        _ => u64::from_le_bytes(layout.split_off(..8)?.try_into().ok()?),
-    };
-    Some(match Kind::from_byte(kind & !WIDE) {
-        Kind::Missing => Value::Missing,
-        Kind::Null => Value::Null,
-        Kind::Int => Value::Int(word as i64),
-        Kind::Float => Value::Float(f64::from_bits(word)),
-        Kind::Date => Value::Date(word as i32),
-        Kind::Bool => Value::Bool(word != 0),
-        textual => {
-            let own;
-            (own, *text) = text.split_at_checked(word as usize)?;
-            if own.len() > SHORT {
-                *above = own;
-            }
-            Value::from_text(textual, own)
         }
-    })
-}
-
-/// `rows` with the final `fields`. Those that came later are missing from them.
-pub fn widened(rows: Rows, fields: &Arc<[Field]>) -> Rows {
-    if Arc::ptr_eq(&rows.fields, fields) {
-        return rows;
     }
-    let own: foldhash::HashMap<_, &Column> =
-        rows.fields.iter().map(|field| &field.name).zip(&rows.columns).collect();
-    let missing = std::cell::LazyCell::new(|| Builder::repeat(Value::Missing, rows.len));
-    let columns =
-        fields.iter().map(|field| own.get(&field.name).map_or_else(|| missing.clone(), |own| (*own).clone()));
-    Rows { fields: fields.clone(), columns: columns.collect(), len: rows.len }
 }

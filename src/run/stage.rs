@@ -91,17 +91,16 @@ pub fn gatherers<'a>(context: &'a Context, plan: &Plan, load: &'a Load<'a>) -> V
     stages
 }
 
-/// Calls `push` for the numbers up to `count`, on all threads, and settles what it notes in order.
-pub fn release_each(
+/// Calls `push` for each of `items`, on all threads, and settles what it notes in order.
+pub fn release_each<T>(
     context: &Context,
-    count: usize,
+    mut items: impl Iterator<Item = T> + Send,
     ledger: &mut Ledger,
-    push: impl Fn(usize, &Turn, &mut Notes) -> Result<()> + Sync,
+    push: impl Fn(T, &Turn, &mut Notes) -> Result<()> + Sync,
 ) -> Result<()> {
-    let mut numbers = 0..count;
-    let work = |number, turn: &Turn| {
+    let work = |item, turn: &Turn| {
         let mut notes = Notes::default();
-        push(number, turn, &mut notes).map(|()| (notes.seal(), None))
+        push(item, turn, &mut notes).map(|()| (notes.seal(), None))
     };
-    pump(context.tuning.threads, || Ok(numbers.next()), work, |notes| ledger.settle(notes))
+    pump(context.tuning.threads, || Ok(items.next()), work, |notes| ledger.settle(notes))
 }

@@ -2,7 +2,7 @@
 
 use crate::job::Function;
 use crate::plan::grouping::Groups;
-use crate::plan::ordering::{self, Keys};
+use crate::plan::ordering::{Keys, Ranking};
 use crate::value::number::POWERS;
 use crate::value::{Cells, DecimalSeparator, Literal, Number, Value};
 
@@ -31,19 +31,25 @@ impl Total {
         match function {
             Function::Count => {
                 let mut counts = vec![0; groups.first_rows.len()];
-                cells.for_each(|row, value| {
-                    counts[groups.of_row[row] as usize] += i64::from(!value.is_blank())
-                });
+                let (of_row, counters) = (&*groups.of_row, &mut *counts);
+                cells.specialized(
+                    #[inline(always)]
+                    move |cells| {
+                        for (row, group) in of_row[..cells.len()].iter().enumerate() {
+                            counters[*group as usize] += i64::from(!cells.is_blank(row));
+                        }
+                    },
+                );
                 Some(counts.into_iter().map(|count| Total { count, found: Found::Nothing }).collect())
             }
             Function::Sum | Function::Mean => sums(cells, groups, separator, refuse),
             Function::Min | Function::Max => {
                 let mut ranks = Keys::with_capacity(cells.len());
-                cells.for_each(|row, value| {
-                    ordering::write_rank(value, function == Function::Max, separator, &mut ranks.bytes)
-                        .unwrap_or_else(|reason| refuse(row, reason));
+                let ranking = Ranking::new(cells, function == Function::Max, separator);
+                for row in 0..cells.len() {
+                    ranking.write(row, &mut ranks.bytes).unwrap_or_else(|reason| refuse(row, reason));
                     ranks.end_key();
-                });
+                }
                 let total = |row: usize| match cells.get(row) {
                     value if value.is_blank() => Total { count: 0, found: Found::Nothing },
                     value => {
@@ -95,12 +101,16 @@ impl Running {
     #[inline(always)]
     fn add(&mut self, units: i64, scale: u32) -> Option<()> {
         let power = |exponent: u32| i128::from(POWERS[exponent as usize]);
-        self.units = match self.scale.checked_sub(scale) {
-            Some(0) => self.units.checked_add(units.into())?,
-            Some(fewer) => self.units.checked_add(i128::from(units) * power(fewer))?,
-            None => self.units.checked_mul(power(scale - self.scale))?.checked_add(units.into())?,
-        };
-        (self.scale, self.count) = (self.scale.max(scale), self.count + 1);
+        if scale == self.scale {
+            self.units = self.units.checked_add(units.into())?;
+        } else if scale < self.scale {
+            self.units = self.units.checked_add(i128::from(units) * power(self.scale - scale))?;
+        } else {
+            std::hint::cold_path();
+            self.units = self.units.checked_mul(power(scale - self.scale))?.checked_add(units.into())?;
+            self.scale = scale;
+        }
+        self.count += 1;
         Some(())
     }
 
@@ -110,26 +120,6 @@ impl Running {
     }
 }
 
-/// Adds the numbers that are short and plain, and gives the other rows that are not empty.
-#[inline(never)]
-fn add_small(
-    cells: Cells,
-    groups: &Groups,
-    separator: DecimalSeparator,
-    running: &mut [Running],
-) -> Vec<usize> {
-    let mut left = Vec::new();
-    for (row, group) in groups.of_row.iter().enumerate() {
-        let added = cells
-            .small_number(row, separator)
-            .and_then(|(units, scale)| running[*group as usize].add(units, scale));
-        if added.is_none() && !cells.get(row).is_empty() {
-            left.push(row);
-        }
-    }
-    left
-}
-
 fn sums(
     cells: Cells,
     groups: &Groups,
@@ -137,7 +127,14 @@ fn sums(
     mut refuse: impl FnMut(usize, &'static str),
 ) -> Option<Vec<Total>> {
     let (mut running, mut large) = (vec![Running::default(); groups.first_rows.len()], Vec::new());
-    for row in add_small(cells, groups, separator, &mut running) {
+    let mut left = Vec::new();
+    for (row, (number, group)) in cells.plain_numbers(separator).iter().zip(&groups.of_row).enumerate() {
+        if number.and_then(|(units, scale)| running[*group as usize].add(units, scale)).is_none() {
+            std::hint::cold_path();
+            left.push(row);
+        }
+    }
+    for row in left.into_iter().filter(|row| !cells.get(*row).is_empty()) {
         let (value, group) = (cells.get(row), groups.of_row[row]);
         match value.number(separator).map(Number::exact) {
             Ok(Number::Small { units, scale }) if running[group as usize].add(units, scale).is_some() => {}

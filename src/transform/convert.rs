@@ -4,7 +4,7 @@ use super::step::Strictness::{self, Must, Permissive};
 use super::{Step, Transform, null_for};
 use crate::settings::{Diagnostic, Located, Section};
 use crate::value::survey::DECIMAL_DIGITS;
-use crate::value::{Cells, Kind, NotANumber, Number, Quick, Type, Value};
+use crate::value::{Kind, NotANumber, Number, Quick, Type, Value};
 
 pub const TO_INT: Transform = Transform {
     name: "toInt",
@@ -23,11 +23,8 @@ pub const MUST_TO_INT: Transform = Transform {
 fn to_int(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let separator = scope.decimal_separator();
-        let quick = move |cells: &Cells, row| match cells.small_number(row, separator)? {
-            (int, 0) => Some(Quick::Word(int as u64)),
-            _ => None,
-        };
-        input.map_quickly((Type::Int, Kind::Int), quick, move |value, _| {
+        let quick = |units, scale| (scale == 0).then_some(Quick::Word(units as u64));
+        input.map_numbers((Type::Int, Kind::Int), separator, quick, move |value, _| {
             let reason = match value.number(separator) {
                 Ok(number) => match number.to_i64() {
                     Some(int) => return Ok(Value::Int(int)),
@@ -59,11 +56,8 @@ pub const MUST_TO_FLOAT: Transform = Transform {
 fn to_float(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let separator = scope.decimal_separator();
-        let quick = move |cells: &Cells, row| {
-            let (units, scale) = cells.small_number(row, separator)?;
-            Some(Quick::Word(Number::Small { units, scale }.to_f64().to_bits()))
-        };
-        input.map_quickly((Type::Float, Kind::Float), quick, move |value, _| {
+        let quick = |units, scale| Some(Quick::Word(Number::Small { units, scale }.to_f64().to_bits()));
+        input.map_numbers((Type::Float, Kind::Float), separator, quick, move |value, _| {
             match value.number(separator).map(|number| number.to_f64()) {
                 Ok(float) if float.is_finite() => Ok(Value::Float(float)),
                 Ok(_) => strictness.fail(value, "is too large for a float", Value::Null),

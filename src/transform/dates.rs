@@ -11,7 +11,7 @@ use super::{Step, Transform, null_for};
 use crate::names;
 use crate::settings::{Context, Diagnostic, OneOrMany, Section, Setting, Span};
 use crate::value::kernel::{Kernel, Outcome, Term};
-use crate::value::layout::{self, BadLayout, Layout, NotADate};
+use crate::value::layout::{self, BadLayout, Layout, NotADate, Reading};
 use crate::value::moment::{DATE_LENGTH, DAYS, SECONDS_A_DAY, date_text, write_date};
 use crate::value::{Cells, DecimalSeparator, Kind, Moment, Number, Quick, Type, Value};
 use crate::yaml_tree::Node;
@@ -89,7 +89,13 @@ impl DateReader {
         let (quick_reader, quick_output) = (self.clone(), output.clone());
         input.map_quickly(
             (ty, Kind::Text),
-            move |cells, row| quick_output.format_fixed(|| quick_reader.read_quickly(cells.get(row))),
+            #[inline(always)]
+            move |cells, row| {
+                quick_output.format_fixed(
+                    #[inline(always)]
+                    || quick_reader.read_quickly(cells, row),
+                )
+            },
             move |value, out| match reader.read(value) {
                 Ok(moment) => {
                     output.format(moment, out);
@@ -102,11 +108,13 @@ impl DateReader {
 
     /// What [`DateReader::read`] gives for the commonest values.
     #[inline(always)]
-    fn read_quickly(&self, value: Value) -> Option<Moment> {
-        let Value::Text(text) = value else { return None };
+    fn read_quickly(&self, cells: &Cells, row: usize) -> Option<Reading> {
         match self.0.first() {
-            Some(layout) => layout.parse_fixed(text),
-            None => Moment::parse_iso(text),
+            Some(layout) => layout.parse_fixed(cells.short(row).filter(|(_, is_text)| *is_text)?.0),
+            None => match cells.get(row) {
+                Value::Text(text) => Moment::parse_iso(text).map(Reading::from),
+                _ => None,
+            },
         }
     }
 
@@ -197,14 +205,18 @@ pub const TO_DATE: Transform = Transform {
         let reader = DateReader::from_params(params);
         Some(Step::new(move |input, _| {
             let (reader, quick_reader) = (reader.clone(), reader.clone());
-            let quick = move |cells: &Cells, row| {
-                Some(Quick::Word(quick_reader.read_quickly(cells.get(row))?.days()? as u64))
-            };
-            input.map_quickly((Type::Date, Kind::Date), quick, move |value, _| match reader.read(value) {
-                Ok(moment) => moment.days().map(Value::Date).ok_or(OUT_OF_RANGE.into()),
-                Err(_) if value.is_blank() => Ok(null_for(value)),
-                Err(wrong) => Err(reader.reason(wrong).into()),
-            })
+            input.map_quickly(
+                (Type::Date, Kind::Date),
+                #[inline(always)]
+                move |cells: &Cells, row| {
+                    Some(Quick::Word(quick_reader.read_quickly(cells, row)?.moment.days()? as u64))
+                },
+                move |value, _| match reader.read(value) {
+                    Ok(moment) => moment.days().map(Value::Date).ok_or(OUT_OF_RANGE.into()),
+                    Err(_) if value.is_blank() => Ok(null_for(value)),
+                    Err(wrong) => Err(reader.reason(wrong).into()),
+                },
+            )
         }))
     },
 };
@@ -296,12 +308,12 @@ pub const MUST_EPOCH_TO_DATE: Transform = Transform {
 fn epoch_to_date(strictness: Strictness) -> Step {
     Step::new(move |input, scope| {
         let (ty, separator) = (text_or_unchanged(&input, strictness), scope.decimal_separator());
-        let quick = move |cells: &Cells, row| {
-            let (seconds, 0) = cells.small_number(row, separator)? else { return None };
-            let day = Some(seconds.div_euclid(SECONDS_A_DAY)).filter(|day| DAYS.contains(day))?;
-            Some(Quick::Ascii(bytemuck::cast([date_text(day as i32), 0]), DATE_LENGTH))
+        let quick = |seconds: i64, scale| {
+            let day =
+                Some(seconds.div_euclid(SECONDS_A_DAY)).filter(|day| scale == 0 && DAYS.contains(day))?;
+            Some(Quick::Tiny(date_text(day as i32), DATE_LENGTH))
         };
-        input.map_quickly((ty, Kind::Text), quick, move |value, out| {
+        input.map_numbers((ty, Kind::Text), separator, quick, move |value, out| {
             match epoch_day(value, separator).filter(|day| DAYS.contains(day)) {
                 Some(day) => {
                     write_date(day as i32, out);

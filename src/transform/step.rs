@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use crate::expr::Scope;
 use crate::settings::Located;
 use crate::value::kernel::{Fault, Outcome, Term};
-use crate::value::{Literal, Value};
+use crate::value::{Literal, TextMap, Value};
 
 pub type Apply = Arc<dyn Fn(Term, &mut dyn Scope) -> Term + Send + Sync>;
 
@@ -74,7 +74,7 @@ pub fn null_for(value: Value) -> Value<'static> {
 }
 
 /// Values by the text form of their key.
-pub type LookupTable = foldhash::HashMap<polars::prelude::PlSmallStr, Literal>;
+pub type LookupTable = TextMap<polars::prelude::PlSmallStr, Literal>;
 
 /// A table that the run reads before it applies the step.
 pub struct LookupFile {

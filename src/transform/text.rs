@@ -51,13 +51,17 @@ fn change_case(
 ) -> Step {
     Step::new(move |input, _| {
         let ty = input.ty.clone();
-        let quick = move |cells: &Cells, row| {
-            let (text, _) =
-                cells.short(row).filter(|(text, is_text)| *is_text && !text.has(|bytes| bytes))?;
-            let (window, length) = text.parts();
-            Some(Quick::Ascii(window.map(|bytes| text::flipped_case(bytes, first)), length))
-        };
-        input.map_quickly((ty, Kind::Text), quick, move |value, out| Ok(change(value, out)))
+        input.map_quickly(
+            (ty, Kind::Text),
+            #[inline(always)]
+            move |cells: &Cells, row| {
+                let (text, _) =
+                    cells.short(row).filter(|(text, is_text)| *is_text && !text.has(|bytes| bytes))?;
+                let (window, length) = text.parts();
+                Some(Quick::Ascii(window.map(|bytes| text::flipped_case(bytes, first)), length))
+            },
+            move |value, out| Ok(change(value, out)),
+        )
     })
 }
 

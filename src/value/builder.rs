@@ -8,7 +8,7 @@ use polars_arrow::bitmap::Bitmap;
 use polars_buffer::Buffer;
 
 use super::views::ViewWriter;
-use super::{Cells, Kind, Quick, SharedText, Value};
+use super::{Cells, Kind, Quick, SharedText, Value, scan};
 
 /// Values of one kind, with or without nulls, become Polars' own column for it (a date is its day
 /// count, as `Int32`). Anything else becomes a struct of a kind byte, a text and a 64-bit word.
@@ -91,12 +91,15 @@ impl Builder {
         odd
     }
 
-    /// Pushes `rows` values of one `kind`, faster than one by one.
+    /// Pushes a value of one `kind` for each of `rows`, faster than one by one.
     #[inline(always)]
-    pub fn extend_quickly(&mut self, kind: Kind, rows: usize, mut value: impl FnMut(usize) -> Quick) {
-        for row in 0..rows {
-            self.views.push_quick(value(row));
-        }
+    pub fn extend_quickly<T>(
+        &mut self,
+        kind: Kind,
+        rows: impl ExactSizeIterator<Item = T>,
+        value: impl FnMut(T) -> Quick,
+    ) {
+        self.views.extend_quickly(rows, value);
         self.mark_new_views(kind);
     }
 
@@ -128,10 +131,16 @@ impl Builder {
     }
 
     /// Pushes `filler` until there are `rows` values.
-    #[inline]
+    #[inline(always)]
     pub fn pad(&mut self, rows: usize, filler: Value) {
-        if filler.is_null() && self.len() < rows {
-            return self.extend_quickly(filler.kind(), rows - self.len(), |_| Quick::Word(0));
+        if self.len() < rows {
+            self.fill_up(rows, filler);
+        }
+    }
+
+    fn fill_up(&mut self, rows: usize, filler: Value) {
+        if filler.is_null() {
+            return self.extend_quickly(filler.kind(), self.len()..rows, |_| Quick::Word(0));
         }
         while self.len() < rows {
             self.push(filler);
@@ -151,10 +160,7 @@ impl Builder {
         const BOOL: u16 = Kind::Bool.bit();
         const DATE: u16 = Kind::Date.bit();
         let name = PlSmallStr::EMPTY;
-        let validity = || {
-            let present = self.kinds.iter().map(|&kind| kind != Kind::Null as u8);
-            (self.seen & Kind::Null.bit() != 0).then(|| Bitmap::from_trusted_len_iter(present))
-        };
+        let validity = || (self.seen & Kind::Null.bit() != 0).then(|| all_but(&self.kinds, Kind::Null as u8));
         match self.seen & !Kind::Null.bit() {
             0 | TEXT => {
                 let validity = validity();
@@ -164,7 +170,7 @@ impl Builder {
             FLOAT => self.numbers::<Float64Type>(f64::from_bits, validity()),
             DATE => self.numbers::<Int32Type>(|word| word as i32, validity()),
             BOOL => {
-                let flags = Bitmap::from_trusted_len_iter(self.views.words().map(|word| word != 0));
+                let flags = all_but(&self.views.words().map(|word| word as u8).collect::<Vec<_>>(), 0);
                 BooleanChunked::with_chunk(name, BooleanArray::from_data_default(flags, validity()))
                     .into_column()
             }
@@ -200,6 +206,12 @@ impl Builder {
             .expect("the parts have one length and distinct names")
             .into_column()
     }
+}
+
+/// A bit for each of `bytes`, set unless it is `unset`.
+fn all_but(bytes: &[u8], unset: u8) -> Bitmap {
+    let bits = |bytes| !scan::with_block(bytes, |block| scan::mask(block, |lanes| scan::equal(lanes, unset)));
+    Bitmap::from_u8_vec(bytes.chunks(64).flat_map(|bytes| bits(bytes).to_le_bytes()).collect(), bytes.len())
 }
 
 impl<'a> FromIterator<Value<'a>> for Builder {

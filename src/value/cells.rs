@@ -1,5 +1,7 @@
 //! Reads the values of a column that a [`Builder`](super::Builder) made.
 
+use std::ops::Range;
+
 use polars::prelude::Column;
 use polars_arrow::array::{Array, BooleanArray, PrimitiveArray, StructArray, Utf8ViewArray};
 use polars_arrow::bitmap::Bitmap;
@@ -7,7 +9,7 @@ use polars_buffer::Buffer;
 
 use super::scan::{Lanes, Short};
 use super::views::{Inline, ViewReader};
-use super::{DecimalSeparator, Kind, Number, Value};
+use super::{DecimalSeparator, Kind, PlainNumbers, Value, cpu, plain_number};
 
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
@@ -108,26 +110,67 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// The units and the scale of a row that spells a short and plain number.
-    #[inline(always)]
-    pub fn small_number(&self, row: usize, separator: DecimalSeparator) -> Option<(i64, u32)> {
-        let (text, separator) = match self.get(row) {
-            Value::Text(text) => (text, separator),
-            Value::Number(text) => (text, DecimalSeparator::Point),
-            Value::Int(int) => return Some((int, 0)),
-            _ => return None,
+    /// The rows that are integers, or that spell short and plain numbers.
+    pub fn plain_numbers(&self, separator: DecimalSeparator) -> PlainNumbers {
+        let read = |texts: ViewReader<'a>, separator: DecimalSeparator| {
+            PlainNumbers::of_views(texts.quarters(), separator.byte(), |row| texts.get(row))
         };
-        Number::parse_small(text, separator)
+        let mut numbers = match self.data {
+            Data::Text(texts) => read(texts, separator),
+            Data::Int(ints) => PlainNumbers::of_ints(ints),
+            Data::Mixed { kinds, texts, .. } => {
+                let mut numbers = read(texts, DecimalSeparator::Point);
+                let is_read = |kind: u8| {
+                    kind == Kind::Number as u8
+                        || (kind == Kind::Text as u8 && separator != DecimalSeparator::Comma)
+                };
+                for row in (0..self.rows).filter(|row| !is_read(kinds[*row])) {
+                    let number = match self.get(row) {
+                        Value::Text(text) => plain_number::read(text.as_bytes(), separator.byte()),
+                        Value::Int(int) => Some((int, 0)),
+                        _ => None,
+                    };
+                    numbers.set(row, number);
+                }
+                numbers
+            }
+            _ => PlainNumbers::none(self.rows),
+        };
+        if let Some(present) = self.validity {
+            (!present).true_idx_iter().for_each(|row| numbers.set(row, None));
+        }
+        numbers
     }
 
-    /// The column, if it is all very short text with no byte that `class` marks. Writers then need not look at it.
+    /// [`Value::is_blank`] of a row. The first byte, which a view holds, mostly tells.
     #[inline(always)]
-    pub fn inline_without(&self, class: impl Fn(Lanes) -> Lanes) -> Option<Inline<'a>> {
+    pub fn is_blank(&self, row: usize) -> bool {
         match (&self.data, self.validity) {
-            (Data::Text(texts), None) => texts.inline_without(class),
+            (Data::Text(texts), None) if ((texts.bits(row) >> 32) as u8).is_ascii_graphic() => false,
+            _ => self.get(row).is_blank(),
+        }
+    }
+
+    /// The column, if it is all `true` and `false`.
+    pub fn flags(&self) -> Option<&'a Bitmap> {
+        if let (Data::Bool(flags), None) = (self.data, self.validity) { Some(flags) } else { None }
+    }
+
+    /// These `rows`, if they are all very short text with no byte that `class` marks.
+    #[inline(always)]
+    pub(super) fn inline_without(
+        &self,
+        rows: Range<usize>,
+        class: impl Fn(Lanes) -> Lanes,
+    ) -> Option<Inline<'a>> {
+        match (&self.data, self.validity) {
+            (Data::Text(texts), None) => texts.inline_without(rows, class),
             _ => None,
         }
     }
+
+    /// What [`Cells::compact`] never gives.
+    pub const NOT_COMPACT: u128 = 1 << 64 | u32::MAX as u128;
 
     /// The value as a number that only an equal value of this column has, if it fits into one.
     #[inline(always)]
@@ -173,6 +216,31 @@ impl<'a> Cells<'a> {
                 (0..self.rows).for_each(|row| visit(row, Value::Text(texts.get(row))))
             }
             _ => (0..self.rows).for_each(|row| visit(row, self.get(row))),
+        }
+    }
+
+    /// Calls `work`, a loop over these cells that is marked `#[inline(always)]`. The commonest forms of
+    /// column each get a copy of it, from which the compiler drops what is there for the others.
+    #[inline(always)]
+    pub fn specialized<R>(&self, work: impl FnOnce(Cells<'a>) -> R) -> R {
+        let plain = |data, rows| Cells { data, validity: None, rows };
+        match (self.data, self.validity) {
+            (Data::Text(texts), None) => cpu::boosted(
+                #[inline(always)]
+                move || work(plain(Data::Text(texts), texts.len())),
+            ),
+            (Data::Int(ints), None) => cpu::boosted(
+                #[inline(always)]
+                move || work(plain(Data::Int(ints), ints.len())),
+            ),
+            (Data::Float(floats), None) => cpu::boosted(
+                #[inline(always)]
+                move || work(plain(Data::Float(floats), floats.len())),
+            ),
+            _ => cpu::boosted(
+                #[inline(always)]
+                move || work(*self),
+            ),
         }
     }
 

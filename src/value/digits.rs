@@ -16,7 +16,9 @@ fn eight_digits(number: u64) -> u64 {
 #[inline(always)]
 pub fn write_units(units: i64, scale: u32, out: &mut impl TextOut) {
     const ZEROS: u64 = 0x3030_3030_3030_3030;
-    out.put_some([b'-'], usize::from(units < 0));
+    if units < 0 {
+        out.put_ascii([b'-']);
+    }
     if units.unsigned_abs() >= 100_000_000 || scale > 7 {
         return write_long(units.unsigned_abs(), scale as usize, out);
     }
@@ -24,8 +26,10 @@ pub fn write_units(units: i64, scale: u32, out: &mut impl TextOut) {
     let digits = eight_digits(units.unsigned_abs());
     let unused = (digits.trailing_zeros() / 8).min(7 - scale);
     out.put_some(((digits | ZEROS) >> (8 * unused)).to_le_bytes(), (8 - unused - scale) as usize);
-    let fraction = ((digits | ZEROS) >> (8 * (7 - scale))) & !0xFF | u64::from(b'.');
-    out.put_some(fraction.to_le_bytes(), (scale + u32::from(scale > 0)) as usize);
+    if scale > 0 {
+        let fraction = ((digits | ZEROS) >> (8 * (7 - scale))) & !0xFF | u64::from(b'.');
+        out.put_some(fraction.to_le_bytes(), scale as usize + 1);
+    }
 }
 
 fn write_long(units: u64, scale: usize, out: &mut impl TextOut) {
@@ -43,20 +47,29 @@ fn write_long(units: u64, scale: usize, out: &mut impl TextOut) {
 /// as the float are its shortest form, so nothing has to search for that.
 #[inline(always)]
 pub fn hundredths(float: f64) -> Option<(i64, u32)> {
-    let cents = (float * 100.0 + 0.5f64.copysign(float)) as i64;
-    if !(1e-3..1e12).contains(&float.abs()) || cents as f64 / 100.0 != float {
+    // Adding this leaves the nearest whole number in the low bits.
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+    let (size, cents) = (float.abs(), float.abs() * 100.0 + ROUNDER);
+    if !(1e-3..1e12).contains(&size) || (cents - ROUNDER) / 100.0 != size {
         return None;
     }
-    let scale = usize::from(cents % 100 != 0) + usize::from(cents % 10 != 0);
-    Some(([cents / 100, cents / 10, cents][scale], scale as u32))
+    let cents = cents.to_bits() - ROUNDER.to_bits();
+    let scale = usize::from(!cents.is_multiple_of(100)) + usize::from(!cents.is_multiple_of(10));
+    let units = [cents / 100, cents / 10, cents][scale] as i64;
+    Some((if float < 0.0 { -units } else { units }, scale as u32))
 }
 
 /// The shortest text that reads back as `float`, with no `.0` and no exponent from 1e-6 up to 1e21.
-#[inline]
+#[inline(always)]
 pub fn write_float(float: f64, out: &mut impl TextOut) {
-    if let Some((units, scale)) = hundredths(float) {
-        return write_units(units, scale, out);
+    match hundredths(float) {
+        Some((units, scale)) => write_units(units, scale, out),
+        None => write_any_float(float, out),
     }
+}
+
+#[inline(never)]
+fn write_any_float(float: f64, out: &mut impl TextOut) {
     let size = float.abs();
     if (1e-4..1e15).contains(&size) || size == 0.0 {
         let mut buffer = zmij::Buffer::new();

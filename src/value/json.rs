@@ -77,6 +77,39 @@ pub fn plain_string(json: &str) -> Option<(&str, &str)> {
     Some((text, rest.strip_prefix('"')?))
 }
 
+/// The list or object that `json` begins with, and what follows it, if that is compact and holds nothing but
+/// strings without escapes.
+#[inline(always)]
+pub fn plain_nested(json: &str) -> Option<(Value<'_>, &str)> {
+    let is_object = match json.as_bytes().first()? {
+        b'{' => true,
+        b'[' => false,
+        _ => return None,
+    };
+    let mut rest = &json.as_bytes()[1..];
+    loop {
+        if is_object {
+            rest = after_plain_string(rest)?.strip_prefix(b":")?;
+        }
+        let mark;
+        (mark, rest) = after_plain_string(rest)?.split_first()?;
+        if *mark != b',' {
+            let (nested, rest) = json.split_at_checked(json.len() - rest.len())?;
+            return match (is_object, mark) {
+                (true, b'}') => Some((Value::Object(nested), rest)),
+                (false, b']') => Some((Value::List(nested), rest)),
+                _ => None,
+            };
+        }
+    }
+}
+
+#[inline(always)]
+fn after_plain_string(json: &[u8]) -> Option<&[u8]> {
+    let inside = json.strip_prefix(b"\"")?;
+    inside[super::scan::find(inside, needs_escape)?..].strip_prefix(b"\"")
+}
+
 /// Reads the value at which `parser` stands in `text`, and hands it to `take`.
 /// `depth` counts the lists and objects around it. Nested values are made compact, in `scratch` if need be.
 #[inline(always)]
@@ -201,24 +234,44 @@ fn read_kept_slowly<'a>(json: &'a str, take: &mut dyn FnMut(Value)) -> Option<&'
 pub fn for_each_item(list: &str, mut visit: impl FnMut(Value)) {
     let mut items = list.strip_prefix('[').filter(|items| *items != "]");
     while let Some(rest) = items {
-        items = read_kept(rest, &mut visit).and_then(|rest| rest.strip_prefix(','));
+        items = read_kept(
+            rest,
+            #[inline(always)]
+            |item| visit(item),
+        )
+        .and_then(|rest| rest.strip_prefix(','));
     }
 }
 
 /// Visits the keys and values of a [`Value::Object`].
 #[inline]
 pub fn for_each_member(object: &str, mut visit: impl FnMut(&str, Value)) {
-    let (mut members, mut unescaped) =
-        (object.strip_prefix('{').filter(|members| *members != "}"), String::new());
-    while let Some(rest) = members {
+    any_member(object, |key, value| {
+        visit(key, value);
+        false
+    });
+}
+
+/// Visits the keys and values of a [`Value::Object`] until `test` holds for one, and tells whether it did.
+#[inline(always)]
+pub fn any_member(object: &str, mut test: impl FnMut(&str, Value) -> bool) -> bool {
+    let (mut members, mut unescaped, mut found) =
+        (object.strip_prefix('{').filter(|members| *members != "}"), String::new(), false);
+    while let (Some(rest), false) = (members, found) {
         let (key, rest) = plain_string(rest).unwrap_or_else(|| {
             let rest = read_kept_slowly(rest, &mut |key| unescaped = key.text().into_owned());
             (&unescaped, rest.unwrap_or_default())
         });
-        members = rest
-            .strip_prefix(':')
-            .and_then(|value| read_kept(value, |value| visit(key, value))?.strip_prefix(','));
+        members = rest.strip_prefix(':').and_then(|value| {
+            read_kept(
+                value,
+                #[inline(always)]
+                |value| found = test(key, value),
+            )?
+            .strip_prefix(',')
+        });
     }
+    found
 }
 
 /// Appends a member to an object that is being written: `out` ends in `{` or in an earlier member.

@@ -11,7 +11,7 @@ use polars::prelude::{
 };
 use polars_arrow::array::{StructArray, Utf8ViewArray};
 
-use super::{Builder, Cells, Kind, Literal, Quick, Type, Value};
+use super::{Builder, Cells, DecimalSeparator, Kind, Literal, Quick, Type, Value};
 
 /// The column, present in every frame, that holds each row's position among the records of its batch.
 pub const ROW: &str = "row";
@@ -51,6 +51,11 @@ pub type Outcome<'a> = Result<Value<'a>, Fault<'a>>;
 /// What a function must be to run on each batch. It is cloned for each, so it may keep caches.
 pub trait Kernel: Clone + Send + Sync + 'static {}
 impl<T: Clone + Send + Sync + 'static> Kernel for T {}
+
+/// Tells the compiler what a closure borrows, where that is not passed on at once.
+pub fn as_kernel<F: for<'a> Fn(Value<'a>, &'a mut String) -> Outcome<'a>>(kernel: F) -> F {
+    kernel
+}
 
 impl Term {
     pub fn column(name: &str, ty: Type) -> Term {
@@ -110,7 +115,7 @@ impl Term {
     }
 
     /// Like [`Term::map`], with a shortcut to values of one `kind`, which `kernel` must agree with.
-    /// `quick` gives `None` for a row that it leaves to `kernel`.
+    /// `quick`, marked `#[inline(always)]`, gives `None` for a row that it leaves to `kernel`.
     ///
     /// A kernel's rare paths force its values into memory. Those of `quick` stay in registers.
     pub fn map_quickly<F>(
@@ -122,21 +127,69 @@ impl Term {
     where
         F: for<'a> Fn(Value<'a>, &'a mut String) -> Outcome<'a> + Kernel,
     {
-        let run = move |column: Column| {
-            let input = Operand::of(&column);
-            let (cells, mut results, mut left) = (input.cells, Results::following(&input.cells), Vec::new());
-            results.values.extend_quickly(
-                kind,
-                cells.len(),
+        let shortcut = move |cells: &Cells, answers: &mut Answers| {
+            cells.specialized(
                 #[inline(always)]
-                |row| {
-                    let answer = if input.failure(row).is_none() { quick(&cells, row) } else { None };
-                    answer.unwrap_or_else(|| {
-                        left.push(row);
-                        Quick::Word(0)
-                    })
+                |cells| {
+                    // A copy, which the compiler can keep in registers.
+                    let quick = quick.clone();
+                    answers.extend(
+                        kind,
+                        0..cells.len(),
+                        #[inline(always)]
+                        |row| quick(&cells, row),
+                    );
                 },
             );
+        };
+        self.map_with_shortcut(ty, shortcut, kernel)
+    }
+
+    /// Like [`Term::map_quickly`], with a shortcut from the units and the scale of a plain number.
+    pub fn map_numbers<F>(
+        self,
+        (ty, kind): (Type, Kind),
+        separator: DecimalSeparator,
+        quick: impl Fn(i64, u32) -> Option<Quick> + Kernel,
+        kernel: F,
+    ) -> Term
+    where
+        F: for<'a> Fn(Value<'a>, &'a mut String) -> Outcome<'a> + Kernel,
+    {
+        let shortcut = move |cells: &Cells, answers: &mut Answers| {
+            let (numbers, quick) = (cells.plain_numbers(separator), quick.clone());
+            answers.extend(
+                kind,
+                numbers.iter(),
+                #[inline(always)]
+                |number| {
+                    let (units, scale) = number?;
+                    quick(units, scale)
+                },
+            );
+        };
+        self.map_with_shortcut(ty, shortcut, kernel)
+    }
+
+    fn map_with_shortcut<F>(
+        self,
+        ty: Type,
+        shortcut: impl Fn(&Cells, &mut Answers) + Kernel,
+        kernel: F,
+    ) -> Term
+    where
+        F: for<'a> Fn(Value<'a>, &'a mut String) -> Outcome<'a> + Kernel,
+    {
+        let run = move |column: Column| {
+            let input = Operand::of(&column);
+            let mut answers = Answers { results: Results::following(&input.cells), left: Vec::new() };
+            shortcut(&input.cells, &mut answers);
+            let Answers { mut results, mut left } = answers;
+            if input.failures.is_some() {
+                left.extend((0..input.cells.len()).filter(|row| input.failure(*row).is_some()));
+                left.sort();
+                left.dedup();
+            }
             let mut scratch = String::new();
             for row in left {
                 scratch.clear();
@@ -215,22 +268,80 @@ impl Term {
     }
 }
 
-/// Builds a term from several. `step` pushes exactly one outcome for the row that it is given.
+/// What a shortcut has worked out, and the rows that it has left to its kernel.
+struct Answers {
+    results: Results,
+    left: Vec<usize>,
+}
+
+impl Answers {
+    #[inline(always)]
+    fn extend<T>(
+        &mut self,
+        kind: Kind,
+        rows: impl ExactSizeIterator<Item = T>,
+        quick: impl Fn(T) -> Option<Quick>,
+    ) {
+        self.results.values.extend_quickly(
+            kind,
+            rows.enumerate(),
+            #[inline(always)]
+            |(row, input)| {
+                quick(input).unwrap_or_else(|| {
+                    std::hint::cold_path();
+                    self.left.push(row);
+                    Quick::Word(0)
+                })
+            },
+        );
+    }
+}
+
+/// Builds a term from several. `step` pushes exactly one outcome for the row that it is given, and that
+/// depends on nothing but the row's values.
 pub fn by_row<F>(inputs: Vec<Term>, ty: Type, step: F) -> Term
 where
     F: FnMut(&[Operand], usize, &mut Results) + Kernel,
 {
-    let run = move |columns: &mut [Column]| {
-        let operands: Vec<_> = columns[1..].iter().map(Operand::of).collect();
-        let rows = columns[0].len();
+    let each_row = move |columns: &[Column], rows: usize| {
+        let operands: Vec<_> = columns.iter().map(Operand::of).collect();
         let mut step = step.clone();
         let mut results =
             operands.first().map_or_else(Results::default, |first| Results::following(&first.cells));
         (0..rows).for_each(|row| step(&operands, row, &mut results));
         results.finish()
     };
+    let run = move |columns: &mut [Column]| by_truth_table(&columns[1..], columns[0].len(), &each_row);
     let inputs: Vec<_> = [pl::col(ROW)].into_iter().chain(inputs.into_iter().map(|term| term.expr)).collect();
     Term { expr: pl::map_multiple(run, inputs, |_, fields| Ok(opaque(&fields[0]))), ty }
+}
+
+/// `each_row` of `columns`. If they are all conditions, it is asked only once for each way that they can fall.
+fn by_truth_table(
+    columns: &[Column],
+    rows: usize,
+    each_row: &dyn Fn(&[Column], usize) -> PolarsResult<Column>,
+) -> PolarsResult<Column> {
+    let flags =
+        |column| Some(Operand::of(column)).filter(|operand| operand.failures.is_none())?.cells.flags();
+    let conditions: Option<Vec<_>> = columns.iter().map(flags).collect();
+    let Some(conditions) = conditions.filter(|all| all.len() < rows.checked_ilog2().unwrap_or(0) as usize)
+    else {
+        return each_row(columns, rows);
+    };
+    let (cases, mut case_of_row) = (1 << conditions.len(), vec![0; rows]);
+    let mut table = Vec::new();
+    for (bit, condition) in conditions.into_iter().enumerate() {
+        table.push((0..cases).map(|case| Value::Bool(case >> bit & 1 == 1)).collect::<Builder>().finish());
+        let words = condition.chunks::<u32>();
+        let rest = words.remainder();
+        for (cases, flags) in case_of_row.chunks_mut(32).zip(words.chain([rest])) {
+            let add =
+                |(row, case): (usize, &mut pl::IdxSize)| *case |= u32::from(flags & 1 << row != 0) << bit;
+            cases.iter_mut().enumerate().for_each(add);
+        }
+    }
+    Ok(each_row(&table, cases)?.as_materialized_series().take_slice(&case_of_row)?.into_column())
 }
 
 /// The column in which each link of a [`sequence`] finds the result of the one before.

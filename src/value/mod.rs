@@ -2,16 +2,20 @@
 
 mod builder;
 mod cells;
+pub mod cpu;
 mod digits;
 pub mod json;
 pub mod kernel;
 pub mod layout;
+pub mod lines;
 pub mod moment;
 pub mod number;
+mod plain_number;
 pub mod scan;
 mod spelling;
 pub mod survey;
 pub mod text;
+mod text_map;
 mod types;
 mod views;
 
@@ -21,6 +25,8 @@ pub use builder::Builder;
 pub use cells::Cells;
 pub use moment::Moment;
 pub use number::{DecimalSeparator, NotANumber, Number};
+pub use plain_number::PlainNumbers;
+pub use text_map::TextMap;
 pub use types::{Field, Type};
 pub use views::{Quick, SharedText, append};
 

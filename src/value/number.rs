@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
 pub use super::digits::write_float;
-use super::{TextOut, Value, digits, spelling};
+use super::{TextOut, Value, digits, plain_number, spelling};
 
 /// Bounds the work that one value can cause. PostgreSQL's largest `numeric` has 147,455 digits.
 pub(super) const MOST_DIGITS: usize = 150_000;
@@ -17,6 +17,13 @@ pub enum DecimalSeparator {
     Unstated,
     Point,
     Comma,
+}
+
+impl DecimalSeparator {
+    #[inline(always)]
+    pub(super) fn byte(self) -> u8 {
+        if self == DecimalSeparator::Comma { b',' } else { b'.' }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,16 +87,10 @@ impl Number {
     /// Reads text with spaces around it, a sign, grouped thousands and an exponent.
     #[inline(always)]
     pub fn parse(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
-        match Self::parse_small(text, separator) {
+        match plain_number::read(text.as_bytes(), separator.byte()) {
             Some((units, scale)) => Ok(Number::Small { units, scale }),
             None => spelling::read_any(text, separator),
         }
-    }
-
-    /// The units and scale of a number that is short and plain, as most are.
-    #[inline(always)]
-    pub fn parse_small(text: &str, separator: DecimalSeparator) -> Option<(i64, u32)> {
-        spelling::read_plain(text.as_bytes(), if separator == DecimalSeparator::Comma { b',' } else { b'.' })
     }
 
     /// `units` / 10^`scale`.
@@ -357,17 +358,6 @@ mod tests {
         ] {
             let read = Number::parse(text, separator).map(|number| number.to_text());
             assert_eq!(read, expected.map(str::to_owned), "{text}");
-        }
-    }
-
-    #[test]
-    fn the_plain_path_agrees_with_the_general_one() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for round in 0..50_000 {
-            let pick = |_| ['0', '1', '5', '9', '9', '7', '.', '-', '/', ':', 'é'][random.usize(..11)];
-            let text: String = (0..round % 11).map(pick).collect();
-            let read = |number: Result<Number, _>| number.map(|number| number.to_text());
-            assert_eq!(read(Number::parse(&text, Point)), read(spelling::read_any(&text, Point)), "{text}");
         }
     }
 

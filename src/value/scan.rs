@@ -1,5 +1,7 @@
 //! Looks for a class of bytes in text, 16 at a time. Cells are short, so there is no set-up to pay for.
 
+use std::hash::{BuildHasher, Hasher};
+
 use wide::u8x16;
 
 pub type Lanes = u8x16;
@@ -31,18 +33,24 @@ pub fn mask(block: &[u8; 64], class: impl Fn(Lanes) -> Lanes) -> u64 {
     bits(0) | bits(1) | bits(2) | bits(3)
 }
 
+/// The first and the last bytes of `text`, which must be enough for one `T`. They may overlap.
+#[inline(always)]
+pub fn ends<T: bytemuck::Pod>(text: &[u8]) -> (T, T) {
+    let size = size_of::<T>();
+    (bytemuck::pod_read_unaligned(&text[..size]), bytemuck::pod_read_unaligned(&text[text.len() - size..]))
+}
+
 /// Whether `class` marks any byte of `text`.
 #[inline(always)]
 pub fn any(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> bool {
     let marked = |bytes: Lanes| class(bytes).to_bitmask() != 0;
     // Short texts fill the lanes with loads that overlap: seeing a byte twice does no harm.
-    if let Some(last) = text.last_chunk::<16>() {
-        text.as_chunks::<16>().0.iter().any(|bytes| marked(Lanes::from_array(*bytes)))
-            || marked(Lanes::from_array(*last))
-    } else if let (Some(head), Some(tail)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) {
-        marked(bytemuck::cast([*head, *tail]))
-    } else if let (Some(head), Some(tail)) = (text.first_chunk::<4>(), text.last_chunk::<4>()) {
-        marked(bytemuck::cast([*head, *tail, *head, *tail]))
+    if text.len() >= 16 {
+        text.as_chunks::<16>().0.iter().any(|bytes| marked(Lanes::from_array(*bytes))) || marked(ends(text).1)
+    } else if text.len() >= 8 {
+        marked(bytemuck::cast::<[u64; 2], _>(ends(text).into()))
+    } else if text.len() >= 4 {
+        marked(bytemuck::cast::<[[u32; 2]; 2], _>([ends(text).into(); 2]))
     } else if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
         marked(bytemuck::cast([u32::from_le_bytes([first, text[text.len() / 2], last, last]); 4]))
     } else {
@@ -53,16 +61,16 @@ pub fn any(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> bool {
 /// The position of the first byte that `class` marks.
 #[inline(always)]
 pub fn find(text: &[u8], class: impl Fn(Lanes) -> Lanes) -> Option<usize> {
-    let (blocks, rest) = text.as_chunks::<16>();
-    for (index, block) in blocks.iter().enumerate() {
+    let mut start = 0;
+    while let Some(block) = text[start..].first_chunk() {
         let bits = class(Lanes::from_array(*block)).to_bitmask();
         if bits != 0 {
-            return Some(index * 16 + bits.trailing_zeros() as usize);
+            return Some(start + bits.trailing_zeros() as usize);
         }
+        start += 16;
     }
-    let bits = class(bytemuck::cast(super::views::load_short(rest).to_le_bytes())).to_bitmask();
-    let at = bits.trailing_zeros() as usize;
-    (at < rest.len()).then_some(blocks.len() * 16 + at)
+    let bits = class(bytemuck::cast(super::views::load_short(&text[start..]))).to_bitmask();
+    Some(start + bits.trailing_zeros() as usize).filter(|at| *at < text.len())
 }
 
 /// Calls `read` with the first 64 bytes of `text`, filled up with a byte that UTF-8 never has.
@@ -111,16 +119,31 @@ impl<'a> Short<'a> {
     pub fn append_to(self, out: &mut Vec<u8>) {
         super::views::append_window(out, self.window, self.length);
     }
+
+    /// Appends the text, and then `byte`.
+    #[inline(always)]
+    pub fn append_with(self, byte: u8, out: &mut Vec<u8>) {
+        super::views::append_window_with(out, self.window, self.length, byte);
+    }
 }
 
 /// `a == b`, without the call to `memcmp` that costs more than comparing short keys does.
 #[inline(always)]
 pub fn same(a: &[u8], b: &[u8]) -> bool {
-    use super::views::load_short;
-    match (a.len(), a.first_chunk::<16>().zip(a.last_chunk::<16>())) {
-        (length, _) if length != b.len() => false,
-        (_, None) => load_short(a) == load_short(b),
-        (..=32, Some((head, tail))) => Some(head) == b.first_chunk() && Some(tail) == b.last_chunk(),
+    match a.len() {
+        length if length != b.len() => false,
+        0 => true,
+        length @ ..4 => (a[0], a[length / 2], a[length - 1]) == (b[0], b[length / 2], b[length - 1]),
+        ..8 => ends::<u32>(a) == ends(b),
+        ..=16 => ends::<u64>(a) == ends(b),
+        ..=32 => ends::<u128>(a) == ends(b),
         _ => a == b,
     }
+}
+
+#[inline(always)]
+pub fn hash(seed: &impl BuildHasher, key: &[u8]) -> u64 {
+    let mut hasher = seed.build_hasher();
+    hasher.write(key);
+    hasher.finish()
 }

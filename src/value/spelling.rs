@@ -4,36 +4,9 @@ use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 
 use super::number::MOST_DIGITS;
-use super::views::load_short;
 use super::{DecimalSeparator, NotANumber, Number};
 
 const LARGEST_EXPONENT: i32 = 9_999;
-
-/// The common case: up to 18 digits, with at most a minus sign and a point.
-#[inline(always)]
-pub fn read_plain(bytes: &[u8], point: u8) -> Option<(i64, u32)> {
-    let (negative, digits) = match bytes {
-        [b'-', rest @ ..] => (true, rest),
-        _ => (false, bytes),
-    };
-    if digits.len() > 18 || digits.is_empty() {
-        return None;
-    }
-    if let Some((units, scale)) = read_eight(digits, point) {
-        return Some((if negative { -units } else { units }, scale));
-    }
-    let (mut units, mut scale) = (0, None);
-    for (at, &byte) in digits.iter().enumerate() {
-        if byte.is_ascii_digit() {
-            units = units * 10 + i64::from(byte - b'0');
-        } else if byte == point && scale.is_none() && digits.len() > 1 {
-            scale = Some((digits.len() - at - 1) as u32);
-        } else {
-            return None;
-        }
-    }
-    Some((if negative { -units } else { units }, scale.unwrap_or(0)))
-}
 
 pub fn read_any(text: &str, separator: DecimalSeparator) -> Result<Number, NotANumber> {
     let text = super::text::trim(text);
@@ -50,31 +23,6 @@ pub fn read_any(text: &str, separator: DecimalSeparator) -> Result<Number, NotAN
             NotANumber::Other
         }
     })
-}
-
-/// Reads up to eight digits and one point all at once, since their count follows no pattern.
-#[inline(always)]
-fn read_eight(text: &[u8], point: u8) -> Option<(i64, u32)> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    if text.is_empty() || text.len() > 8 || text == [point] {
-        return None;
-    }
-    // Each byte becomes its digit, with zeros in front up to eight.
-    let mut digits = (load_short(text) as u64 ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
-    let others = (((digits & (EACH * 0x7F)) + EACH * 0x76) | digits) & (EACH * 0x80);
-    let mut scale = 0;
-    if others != 0 {
-        let at = others.trailing_zeros() - 7;
-        if !others.is_power_of_two() || (digits >> at) as u8 != point ^ b'0' {
-            return None;
-        }
-        let before = (1 << at) - 1;
-        digits = (digits & before) << 8 | digits & !(before << 8 | 0xFF);
-        scale = 7 - at / 8;
-    }
-    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-    Some((((fours & 0xFFFF) * 10_000 + (fours >> 32)) as i64, scale))
 }
 
 /// The parts of a number as people write it.

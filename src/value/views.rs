@@ -1,4 +1,4 @@
-//! Arrow string views, made and read without checking UTF-8 twice. The crate's `unsafe` is all here.
+//! Arrow string views, made and read without checking UTF-8 twice.
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
@@ -11,7 +11,7 @@ use polars_arrow::datatypes::ArrowDataType;
 use polars_arrow::trusted_len::TrustedLen;
 use polars_buffer::Buffer;
 
-use super::scan::{Lanes, Short};
+use super::scan::{Lanes, Short, ends};
 
 const _: () = assert!(cfg!(target_endian = "little"), "views are laid out as little-endian numbers");
 
@@ -54,6 +54,8 @@ impl Deref for SharedText {
 pub enum Quick {
     /// An integer, a day, a boolean or the bits of a float.
     Word(u64),
+    /// Text of this length, which is at most 12, as a little-endian number.
+    Tiny(u128, usize),
     /// Text of this length.
     Ascii([Lanes; 2], usize),
 }
@@ -78,12 +80,12 @@ struct Copies {
 /// The view of text that lies at `offset` in `buffer`, and begins with or is within `window`.
 #[inline(always)]
 fn view_at(window: &[u8; 12], buffer: usize, offset: usize, length: usize) -> u128 {
-    let [a, b, c, d, rest @ ..] = *window;
-    let (prefix, rest) = (u32::from_le_bytes([a, b, c, d]), u64::from_le_bytes(rest));
-    let used = TEXT_BYTES[length.min(12)];
-    let rest =
-        select_unpredictable(length <= 12, rest & (used >> 64) as u64, (offset as u64) << 32 | buffer as u64);
-    u128::from(rest) << 64 | u128::from(u64::from(prefix) << 32 & used as u64 | length as u64)
+    let (prefix, rest) = window.split_at(4);
+    let (prefix, rest): (u32, u64) =
+        (bytemuck::pod_read_unaligned(prefix), bytemuck::pod_read_unaligned(rest));
+    let [prefix_bits, rest_bits, place_bits, _] = VIEW_BITS[length.min(13)];
+    let rest = rest & rest_bits | ((offset as u64) << 32 | buffer as u64) & place_bits;
+    u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_bits as u32) << 32 | length as u64)
 }
 
 impl Copies {
@@ -162,29 +164,53 @@ impl ViewWriter {
     ) -> u64 {
         assert!(std::ptr::eq(text.as_bytes(), &*self.shared), "the text is not the shared one");
         let (bytes, mut odd) = (text.as_bytes(), 0);
+        let last_end = bytes.len().saturating_sub(12);
         // Bytes that go on with a character are the lowest, as signed numbers.
         let begins_character = |byte: u8| byte as i8 >= -0x40;
-        let first = self.views.len();
-        self.views.resize(first + parts.len(), 0);
-        for (view, part) in self.views[first..].iter_mut().zip(parts) {
-            let (start, length) = (part.start as usize, part.end.wrapping_sub(part.start) as usize);
-            match (bytes.get(start..start + 12).and_then(<[u8]>::first_chunk), bytes.get(start + length)) {
-                (Some(window), Some(after)) if begins_character(window[0]) && begins_character(*after) => {
-                    odd = odd << 1 | u64::from(is_odd(window[0]));
-                    *view = view_at(window, 0, start, length);
+        extend(
+            &mut self.views,
+            parts,
+            #[inline(always)]
+            |part| {
+                let (start, end) = (part.start as usize, part.end as usize);
+                if start <= end && end < last_end {
+                    // SAFETY: `start` is at most `end`, and 12 bytes follow that.
+                    let (window, after) =
+                        unsafe { (&*bytes.as_ptr().add(start).cast(), *bytes.get_unchecked(end)) };
+                    let window: &[u8; 12] = window;
+                    let first = bytemuck::pod_read_unaligned::<u32>(&window[..4]) as u8;
+                    if begins_character(first) && begins_character(after) {
+                        odd = odd << 1 | u64::from(is_odd(first));
+                        return view_at(window, 0, start, end - start);
+                    }
                 }
-                _ => odd = odd << 1 | 1,
-            }
-        }
+                std::hint::cold_path();
+                odd = odd << 1 | 1;
+                0
+            },
+        );
         odd
     }
 
     #[inline(always)]
-    pub fn push_quick(&mut self, value: Quick) {
-        self.views.push(match value {
-            Quick::Word(word) => u128::from(word) << 64,
-            Quick::Ascii(window, length) => self.copies.ascii(window, length),
-        });
+    pub fn extend_quickly<T>(
+        &mut self,
+        rows: impl ExactSizeIterator<Item = T>,
+        mut value: impl FnMut(T) -> Quick,
+    ) {
+        const ASCII: u128 = u128::MAX / 0xff * 0x7f;
+        extend(
+            &mut self.views,
+            rows,
+            #[inline(always)]
+            |row| match value(row) {
+                Quick::Word(word) => u128::from(word) << 64,
+                Quick::Tiny(text, length) => {
+                    (text & ASCII) << 32 & TEXT_BYTES[length.min(12)] | length.min(12) as u128
+                }
+                Quick::Ascii(window, length) => self.copies.ascii(window, length),
+            },
+        );
     }
 
     /// Takes the last view off, and puts it in the place of `row`.
@@ -199,7 +225,8 @@ impl ViewWriter {
 
     #[inline(always)]
     pub fn repeat_last(&mut self, times: usize) {
-        self.views.extend(std::iter::repeat_n(self.views[self.views.len() - 1], times));
+        let last = self.views[self.views.len() - 1];
+        (0..times).for_each(|_| self.views.push(last));
     }
 
     pub fn len(&self) -> usize {
@@ -209,7 +236,7 @@ impl ViewWriter {
     /// Keeps a number in the bytes that an empty view leaves unused. Only [`ViewWriter::words`] sees it.
     #[inline(always)]
     pub fn push_word(&mut self, word: u64) {
-        self.push_quick(Quick::Word(word));
+        self.views.push(u128::from(word) << 64);
     }
 
     pub fn truncate(&mut self, rows: usize) {
@@ -247,6 +274,19 @@ impl ViewWriter {
     }
 }
 
+/// `Vec::extend` with a `map`, which is not always inlined.
+#[inline(always)]
+fn extend<T, U>(out: &mut Vec<U>, items: impl ExactSizeIterator<Item = T>, mut map: impl FnMut(T) -> U) {
+    let (count, mut written) = (items.len(), 0);
+    out.reserve(count);
+    for (slot, item) in out.spare_capacity_mut()[..count].iter_mut().zip(items) {
+        slot.write(map(item));
+        written += 1;
+    }
+    // SAFETY: so many places after the end have just been written.
+    unsafe { out.set_len(out.len() + written) }
+}
+
 /// For each length of inline text, the bits of a view that hold it.
 const TEXT_BYTES: [u128; 16] = {
     let mut masks = [0; 16];
@@ -258,16 +298,27 @@ const TEXT_BYTES: [u128; 16] = {
     masks
 };
 
+/// For each length up to 13, the bits that a view takes of the text's first 4 bytes, of its next 8, and of its place.
+static VIEW_BITS: [[u64; 4]; 14] = {
+    let mut masks = [[u64::MAX, 0, u64::MAX, 0]; 14];
+    let mut length = 0;
+    while length <= 12 {
+        masks[length] = [(TEXT_BYTES[length] >> 32) as u64, (TEXT_BYTES[length] >> 64) as u64, 0, 0];
+        length += 1;
+    }
+    masks
+};
+
 /// Up to 16 bytes as a little-endian number, from loads that overlap instead of a call to `memcpy`.
 #[inline(always)]
 pub(super) fn load_short(bytes: &[u8]) -> u128 {
     let count = bytes.len();
-    if let (Some(head), Some(tail)) = (bytes.first_chunk::<8>(), bytes.last_chunk::<8>()) {
-        u128::from(u64::from_le_bytes(*head)) | u128::from(u64::from_le_bytes(*tail)) << (8 * (count - 8))
-    } else if let (Some(head), Some(tail)) = (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
-        u128::from(
-            u64::from(u32::from_le_bytes(*head)) | u64::from(u32::from_le_bytes(*tail)) << (8 * (count - 4)),
-        )
+    if count >= 8 {
+        let (head, tail) = ends::<u64>(bytes);
+        u128::from(head) | u128::from(tail.unbounded_shr(128 - 8 * count as u32)) << 64
+    } else if count >= 4 {
+        let (head, tail) = ends::<u32>(bytes);
+        u128::from(u64::from(head) | u64::from(tail) << (8 * (count - 4)))
     } else if count > 0 {
         let placed = |at: usize| u32::from(bytes[at]) << (8 * at);
         u128::from(placed(0) | placed(count / 2) | placed(count - 1))
@@ -288,6 +339,11 @@ impl<'a> ViewReader<'a> {
         static EMPTY: LazyLock<[Buffer<u8>; 1]> = LazyLock::new(Default::default);
         let buffers: &[_] = array.data_buffers();
         ViewReader { views: array.views(), buffers: if buffers.is_empty() { &*EMPTY } else { buffers } }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.views.len()
     }
 
     /// The bytes that a row's text lies in, where it starts there, and its length. Whether it is inline
@@ -319,23 +375,29 @@ impl<'a> ViewReader<'a> {
         Short::new(bytes.get(start..start + 32)?.try_into().ok()?, length)
     }
 
+    pub fn quarters(&self) -> &'a [[u32; 4]] {
+        bytemuck::cast_slice(self.views)
+    }
+
     #[inline(always)]
     pub fn bits(&self, row: usize) -> u128 {
         self.views[row].as_u128()
     }
 
     #[inline(always)]
-    pub fn inline_without(&self, class: impl Fn(Lanes) -> Lanes) -> Option<Inline<'a>> {
-        let are_plain = |views: &[View]| {
-            let (mut marks, mut longest) = (Lanes::splat(0), 0);
-            for view in views {
-                let text: Lanes = bytemuck::cast(TEXT_BYTES[view.length as usize % 16]);
-                marks |= class(bytemuck::cast(*view)) & text;
-                longest = longest.max(view.length);
-            }
-            marks.to_bitmask() == 0 && longest <= 12
-        };
-        self.views.chunks(64).all(are_plain).then_some(Inline(self.views))
+    pub fn inline_without(&self, rows: Range<usize>, class: impl Fn(Lanes) -> Lanes) -> Option<Inline<'a>> {
+        let views = &self.views[rows];
+        // A look at a few spares most other columns the pass over all.
+        if views.iter().take(4).any(|view| view.length > 12) {
+            return None;
+        }
+        let (mut marks, mut longest) = (Lanes::splat(0), wide::u32x4::splat(0));
+        for view in views {
+            let text: Lanes = bytemuck::cast(TEXT_BYTES[view.length as usize % 16]);
+            marks |= class(bytemuck::cast(*view)) & text;
+            longest = longest.max(bytemuck::cast(*view));
+        }
+        (marks.to_bitmask() == 0 && longest.to_array()[0] <= 12).then_some(Inline(views))
     }
 
     pub fn longest(&self) -> usize {
@@ -353,25 +415,34 @@ impl<'a> ViewReader<'a> {
 pub struct Inline<'a>(&'a [View]);
 
 impl Inline<'_> {
-    /// A number that only an equal text has.
+    /// Appends to each line its text, and then `byte`.
     #[inline(always)]
-    pub fn bits(self, row: usize) -> u128 {
-        self.0[row].as_u128()
-    }
-
-    /// Appends a row's text, and then `byte`.
-    #[inline(always)]
-    pub fn append_to(self, row: usize, byte: u8, out: &mut Vec<u8>) {
-        let [length, _, _, _, text @ ..] = bytemuck::cast_ref::<_, [u8; 16]>(&self.0[row]);
-        let (start, length) = (out.len(), usize::from(length % 16));
-        out.reserve(16);
-        // SAFETY: there is room for 16 bytes. `inline_without` saw that `length` is at most the 12 that are written.
-        unsafe {
-            let end = out.as_mut_ptr().add(start);
-            end.cast::<[u8; 12]>().write(*text);
-            end.add(length).write(byte);
-            out.set_len(start + length + 1);
+    pub fn append_to_each(self, lines: &mut [Vec<u8>], byte: u8) {
+        for (view, line) in self.0.iter().zip(lines) {
+            let [_, _, _, _, text @ ..] = bytemuck::cast_ref::<_, [u8; 16]>(view);
+            // SAFETY: `inline_without` has seen every length.
+            unsafe { std::hint::assert_unchecked(view.length <= 12) };
+            append_window_with(line, text, view.length as usize, byte);
         }
+    }
+}
+
+/// [`append_window`], and then `byte`.
+#[inline(always)]
+pub(super) fn append_window_with<const N: usize>(
+    out: &mut Vec<u8>,
+    window: &[u8; N],
+    length: usize,
+    byte: u8,
+) {
+    out.reserve(N + 1);
+    let (start, length) = (out.len(), length.min(N));
+    // SAFETY: there is room for `N + 1` bytes after `start`, and no more than were written there are added.
+    unsafe {
+        let end = out.as_mut_ptr().add(start);
+        end.cast::<[u8; N]>().write(*window);
+        end.add(length).write(byte);
+        out.set_len(start + length + 1);
     }
 }
 

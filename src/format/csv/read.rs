@@ -11,7 +11,7 @@ use crate::format::input::Input;
 use crate::format::options::SourceOptions;
 use crate::format::source::{AsRead, Batch, Chunk, Malformed, Records, Source, SourceRequest};
 use crate::format::table;
-use crate::value::{Builder, Field, Type};
+use crate::value::{Builder, Field, Type, cpu};
 
 /// Rows are made into columns this many at a time, while their text is still in the nearest cache.
 const TILE_ROWS: usize = u64::BITS as usize;
@@ -132,49 +132,55 @@ impl Chunk for CsvChunk {
         let mut columns: Vec<_> = shape.wanted.iter().map(builder).collect();
         let (mut spans, mut malformed, mut ignored) =
             (Vec::with_capacity(expected_rows), Vec::new(), self.titles);
-        let (mut next_row, mut line_of) = (tokenize::rows(text.as_bytes(), dialect), block.line_finder());
-        let mut starts = Vec::with_capacity(TILE_ROWS * (width + 1));
-        loop {
-            let first = starts.len();
-            let Some(row) = next_row(&mut starts) else { break };
-            let fields = starts.len() - first - 1;
-            if row.form == Form::Record
-                && (fields == width || has_spare_fields(text, dialect, &starts[first..], width))
-            {
-                starts.truncate(first + width + 1);
-                spans.push(row.bytes.start as u32..row.bytes.end as u32);
-                if spans.len() % TILE_ROWS == 0 {
-                    add_rows(&mut columns, text, dialect, &starts);
-                    starts.clear();
+        let mut line_of = block.line_finder();
+        cpu::boosted(
+            #[inline(always)]
+            || {
+                let mut next_row = tokenize::rows(text.as_bytes(), dialect);
+                let mut starts = Vec::with_capacity(TILE_ROWS * (width + 1));
+                loop {
+                    let first = starts.len();
+                    let Some(row) = next_row(&mut starts) else { break };
+                    let fields = starts.len() - first - 1;
+                    if row.form == Form::Record
+                        && (fields == width || has_spare_fields(text, dialect, &starts[first..], width))
+                    {
+                        starts.truncate(first + width + 1);
+                        spans.push(row.bytes.start as u32..row.bytes.end as u32);
+                        if spans.len() % TILE_ROWS == 0 {
+                            add_rows(&mut columns, text, dialect, &starts);
+                            starts.clear();
+                        }
+                        continue;
+                    }
+                    starts.truncate(first);
+                    if let Err(error) = check_closed(&row, &block) {
+                        fatal = Some(error);
+                        break;
+                    }
+                    let reason = match row.form {
+                        Form::Blank | Form::Comment => {
+                            ignored += 1;
+                            continue;
+                        }
+                        Form::TextAfterQuote => {
+                            "text follows a closing quote; a quote inside quotes is written twice".to_owned()
+                        }
+                        _ => format!(
+                            "the row has {fields} field{}, but the header has {width}",
+                            if fields == 1 { "" } else { "s" }
+                        ),
+                    };
+                    malformed.push(Malformed {
+                        line: line_of(row.bytes.start),
+                        after: spans.len(),
+                        raw: text[row.bytes].to_owned(),
+                        reason,
+                    });
                 }
-                continue;
-            }
-            starts.truncate(first);
-            if let Err(error) = check_closed(&row, &block) {
-                fatal = Some(error);
-                break;
-            }
-            let reason = match row.form {
-                Form::Blank | Form::Comment => {
-                    ignored += 1;
-                    continue;
-                }
-                Form::TextAfterQuote => {
-                    "text follows a closing quote; a quote inside quotes is written twice".to_owned()
-                }
-                _ => format!(
-                    "the row has {fields} field{}, but the header has {width}",
-                    if fields == 1 { "" } else { "s" }
-                ),
-            };
-            malformed.push(Malformed {
-                line: line_of(row.bytes.start),
-                after: spans.len(),
-                raw: text[row.bytes].to_owned(),
-                reason,
-            });
-        }
-        add_rows(&mut columns, text, dialect, &starts);
+                add_rows(&mut columns, text, dialect, &starts);
+            },
+        );
         if let (Some(footer), None) = (self.footer, &fatal) {
             fatal = footer
                 .into_text()
@@ -203,16 +209,17 @@ fn has_spare_fields(text: &str, dialect: &Dialect, starts: &[u32], width: usize)
 #[inline(never)]
 fn add_rows(columns: &mut [Option<Builder>], text: &str, dialect: &Dialect, starts: &[u32]) {
     let (stride, mut scratch) = (columns.len() + 1, String::new());
-    let (padding, delimiter_length) =
-        (if dialect.padded { b' ' } else { b'"' }, dialect.delimiter.len() as u32);
+    let delimiter_length = dialect.delimiter.len() as u32;
     for (index, column) in columns.iter_mut().enumerate() {
         let Some(column) = column else { continue };
         // Each field is first taken as it stands, in a loop with no branch. Few need a second look.
         let first_row = column.len();
         let fields =
             starts.chunks_exact(stride).map(move |row| row[index]..row[index + 1] - delimiter_length);
-        let mut unplain =
-            column.extend_parts(text, fields, move |first| (first == b'"') | (first == padding));
+        let mut unplain = match dialect.padded {
+            true => column.extend_parts(text, fields, |first| matches!(first, b'"' | b' ')),
+            false => column.extend_parts(text, fields, |first| first == b'"'),
+        };
         let rows = column.len() - first_row;
         while unplain != 0 {
             let row = rows - 1 - unplain.trailing_zeros() as usize;

@@ -270,7 +270,8 @@ pub fn rows<'a>(bytes: &'a [u8], dialect: &'a Dialect) -> impl FnMut(&mut Vec<u3
         if bytes[end..].starts_with(b"\r\n") {
             position = marks.next() + 1;
         }
-        if form == Form::Record && dialect.is_blank(&bytes[start..end]) {
+        let begins_plainly = bytes[start] > b' ' && bytes[start] != lead;
+        if !begins_plainly && form == Form::Record && dialect.is_blank(&bytes[start..end]) {
             form = Form::Blank;
         }
         Some(Row { bytes: start..end, form })

@@ -8,6 +8,7 @@ use super::tokenize::Dialect;
 use crate::format::options::DestinationOptions;
 use crate::format::sink::{Encoded, Rows, Sink, SinkRequest};
 use crate::format::text_sink::{RowEncoder, TextSink};
+use crate::value::lines::{self, Lines};
 use crate::value::scan::{self, Lanes, equal};
 use crate::value::{Cells, DecimalSeparator, Field, Number, TextOut, Value};
 
@@ -53,64 +54,32 @@ impl Style {
         self.end_row(start, out);
     }
 
-    pub fn encode<'a>(&self, rows: &'a Rows, out: &mut Encoded) {
+    pub fn encode(&self, rows: &Rows, out: &mut Encoded) {
         let (alone, mut scratch) = (rows.columns.len() == 1, String::new());
-        match *self.dialect.delimiter.as_bytes() {
+        let plain_delimiter = match *self.dialect.delimiter.as_bytes() {
             // Numbers and dates need no quotes, unless the delimiter is one of their characters.
-            [delimiter]
-                if !self.excel
-                    && !alone
-                    && !delimiter.is_ascii_alphanumeric()
-                    && !b".-+:".contains(&delimiter) =>
-            {
-                let lanes = Lanes::splat(delimiter);
-                let doubtful = move |bytes: Lanes| bytes.simd_eq(lanes) | scan::quote_or_control(bytes);
-                let column = |cells: Cells<'a>| (cells.inline_without(doubtful), cells);
-                self.encode_with(
-                    rows.cells().into_iter().map(column).collect(),
-                    rows.len,
-                    out,
-                    #[inline(always)]
-                    |(plain, cells), row, out| {
-                        if let Some(plain) = plain {
-                            return plain.append_to(row, delimiter, out);
-                        }
-                        match cells.short(row) {
-                            Some((text, _)) if !text.has(doubtful) => text.append_to(out),
-                            _ => match cells.get(row) {
-                                Value::Text(text) | Value::List(text) | Value::Object(text) => {
-                                    write_text(text, delimiter, out)
-                                }
-                                other => other.write_text(out),
-                            },
-                        }
-                        out.put_ascii([delimiter]);
-                    },
-                );
-            }
-            _ => self.encode_with(rows.cells(), rows.len, out, |cells, row, out| match cells.get(row) {
-                Value::Text(text) => self.write_cell(&self.defused(text), alone, out),
-                other => self.write_cell(other.text_in(&mut scratch), alone, out),
-            }),
+            [byte] if !byte.is_ascii_alphanumeric() && !b".-+:".contains(&byte) => Some(byte),
+            _ => None,
         }
-    }
-
-    #[inline(always)]
-    fn encode_with<C>(
-        &self,
-        columns: Vec<C>,
-        rows: usize,
-        out: &mut Encoded,
-        mut write_cell: impl FnMut(&C, usize, &mut Vec<u8>),
-    ) {
-        for row in 0..rows {
-            let start = out.bytes.len();
+        .filter(|_| !self.excel && !alone);
+        let columns = rows.cells();
+        lines::in_tiles(rows.len, |lines| {
             for cells in &columns {
-                write_cell(cells, row, &mut out.bytes);
+                match plain_delimiter {
+                    Some(delimiter) => write_column(cells, delimiter, lines),
+                    None => lines.each(|row, line| match cells.get(row) {
+                        Value::Text(text) => self.write_cell(&self.defused(text), alone, line),
+                        other => self.write_cell(other.text_in(&mut scratch), alone, line),
+                    }),
+                }
             }
-            self.end_row(start, &mut out.bytes);
-            out.end_row();
-        }
+            lines.each(|_, line| {
+                let start = out.bytes.len();
+                out.bytes.extend_from_slice(line);
+                self.end_row(start, &mut out.bytes);
+                out.end_row();
+            });
+        });
     }
 
     /// Appends a cell and the delimiter. If it is `alone` in its row, no header tells a reader which that is.
@@ -152,11 +121,36 @@ impl Style {
     }
 }
 
+/// Appends a cell and the delimiter to each line.
+fn write_column(cells: &Cells, delimiter: u8, lines: &mut Lines) {
+    let doubtful = move |bytes| equal(bytes, delimiter) | scan::quote_or_control(bytes);
+    if lines.add_plain(cells, doubtful, delimiter) {
+        return;
+    }
+    lines.add(
+        cells,
+        #[inline(always)]
+        move |cells, row, line| {
+            match cells.short(row) {
+                Some((text, _)) if !text.has(doubtful) => return text.append_with(delimiter, line),
+                _ => match cells.get(row) {
+                    Value::Text(text) | Value::List(text) | Value::Object(text) => {
+                        write_text(text, delimiter, line)
+                    }
+                    other => other.write_text(line),
+                },
+            }
+            line.put_ascii([delimiter]);
+        },
+    );
+}
+
 #[inline(always)]
 fn needs_quotes(delimiter: u8) -> impl Fn(Lanes) -> Lanes {
     move |lanes| equal(lanes, delimiter) | equal(lanes, b'"') | equal(lanes, b'\n') | equal(lanes, b'\r')
 }
 
+#[inline(never)]
 fn write_text(text: &str, delimiter: u8, out: &mut Vec<u8>) {
     if scan::any(text.as_bytes(), needs_quotes(delimiter)) { write_quoted(text, out) } else { out.put(text) }
 }

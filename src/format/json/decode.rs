@@ -260,6 +260,10 @@ fn read_members(text: &str, columns: &mut KeyedColumns, scratch: &mut String) ->
 /// Reads the value that `text` begins with, and gives its length.
 #[inline(always)]
 fn read_other(text: &str, column: Option<&mut Builder>, scratch: &mut String) -> Result<usize, JsonError> {
+    if let Some((nested, rest)) = json::plain_nested(text) {
+        column.into_iter().for_each(|column| column.push(nested));
+        return Ok(text.len() - rest.len());
+    }
     let mut parser = Jiter::new(text.as_bytes());
     let peek = parser.peek()?;
     match column {

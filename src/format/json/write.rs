@@ -5,8 +5,9 @@ use anyhow::Result;
 use crate::format::options::DestinationOptions;
 use crate::format::sink::{Encoded, Rows, Sink, SinkRequest};
 use crate::format::text_sink::{RowEncoder, TextSink};
+use crate::value::lines::{self, Lines};
 use crate::value::scan::Short;
-use crate::value::{TextOut, Value, json};
+use crate::value::{Cells, TextOut, Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -38,50 +39,22 @@ impl RowEncoder for Style {
         let key = |name: &str| {
             let mut key = before_key.to_owned();
             json::write_string(name, &mut key);
-            key += after_key;
-            let mut window = [0; 32];
-            window.iter_mut().zip(key.bytes()).for_each(|(padded, byte)| *padded = byte);
-            (key, window)
+            Key::new(key + after_key)
         };
-        let columns: Vec<_> = (rows.fields.iter().zip(rows.cells()))
-            .map(|(field, cells)| (key(&field.name), cells.inline_without(json::needs_escape), cells))
-            .collect();
-        for row in 0..rows.len {
-            let bytes = &mut out.bytes;
-            bytes.put(row_start);
-            let start = bytes.len();
-            for ((key, window), plain, cells) in &columns {
-                let before = bytes.len();
-                match Short::new(window, key.len()) {
-                    Some(key) => key.append_to(bytes),
-                    None => bytes.put(key),
-                }
-                if let Some(plain) = plain {
-                    bytes.put_ascii([b'"']);
-                    plain.append_to(row, b'"', bytes);
-                    continue;
-                }
-                match cells.short(row) {
-                    Some((number, false)) => number.append_to(bytes),
-                    Some((text, true)) if !text.has(json::needs_escape) => {
-                        bytes.put_ascii([b'"']);
-                        text.append_to(bytes);
-                        bytes.put_ascii([b'"']);
-                    }
-                    _ => match cells.get(row) {
-                        Value::Missing => bytes.truncate(before),
-                        Value::List(nested) | Value::Object(nested) if *self == Style::Indented => {
-                            indent(nested, 2, bytes)
-                        }
-                        value => json::write_value(value, bytes),
-                    },
-                }
+        let columns: Vec<_> = rows.fields.iter().map(|field| key(&field.name)).zip(rows.cells()).collect();
+        lines::in_tiles(rows.len, |lines| {
+            for (key, cells) in &columns {
+                self.write_column(key, cells, lines);
             }
-            // The comma before the first key becomes the brace.
-            let first = bytes.get_mut(start).map(|comma| *comma = b'{');
-            bytes.put(if first.is_some() { row_end } else { empty_row_end });
-            out.end_row();
-        }
+            lines.each(|_, line| {
+                // The comma before the first key becomes the brace.
+                let first = line.first_mut().map(|comma| *comma = b'{');
+                out.bytes.put(row_start);
+                out.bytes.extend_from_slice(line);
+                out.bytes.put(if first.is_some() { row_end } else { empty_row_end });
+                out.end_row();
+            });
+        });
     }
 
     fn closing(&self, has_rows: bool) -> Vec<u8> {
@@ -90,6 +63,60 @@ impl RowEncoder for Style {
             _ if has_rows => b"\n]\n".into(),
             _ => b"]\n".into(),
         }
+    }
+}
+
+/// What comes before a field's values, with the quote that opens a text.
+struct Key {
+    text: String,
+    window: [u8; 32],
+}
+
+impl Key {
+    fn new(text: String) -> Key {
+        let text = text + "\"";
+        Key { window: std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0)), text }
+    }
+
+    #[inline(always)]
+    fn write(&self, with_quote: bool, out: &mut Vec<u8>) {
+        let length = self.text.len() - usize::from(!with_quote);
+        match Short::new(&self.window, length) {
+            Some(key) => key.append_to(out),
+            None => out.extend_from_slice(&self.text.as_bytes()[..length]),
+        }
+    }
+}
+
+impl Style {
+    /// Appends a member to each line whose record has it.
+    fn write_column(self, key: &Key, cells: &Cells, lines: &mut Lines) {
+        lines.add(
+            cells,
+            #[inline(always)]
+            move |cells, row, line| match cells.short(row) {
+                Some((number, false)) => {
+                    key.write(false, line);
+                    number.append_to(line);
+                }
+                Some((text, true)) if !text.has(json::needs_escape) => {
+                    key.write(true, line);
+                    text.append_with(b'"', line);
+                }
+                _ => match cells.get(row) {
+                    Value::Missing => {}
+                    value => {
+                        key.write(false, line);
+                        match value {
+                            Value::List(nested) | Value::Object(nested) if self == Style::Indented => {
+                                indent(nested, 2, line)
+                            }
+                            value => json::write_value(value, line),
+                        }
+                    }
+                },
+            },
+        );
     }
 }
 

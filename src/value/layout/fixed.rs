@@ -18,6 +18,22 @@ const SECOND: usize = 6;
 
 const LONGEST: usize = 32;
 
+/// A moment with its parts. The compiler works out only those that are used.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub moment: Moment,
+    date: [u32; 3],
+    clock: [u32; 3],
+}
+
+impl From<Moment> for Reading {
+    #[inline(always)]
+    fn from(moment: Moment) -> Self {
+        let (days, second) = (moment.seconds.div_euclid(SECONDS_A_DAY) as i32, moment.second_of_day());
+        Reading { moment, date: year_month_day(days), clock: [second / 3600, second / 60 % 60, second % 60] }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Fixed {
     length: usize,
@@ -57,14 +73,20 @@ impl Fixed {
             }
         }
         let length = Some(template.len()).filter(|length| *length <= LONGEST && places[YEAR].is_some())?;
-        let padded = |bytes: Vec<u8>| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+        let padded =
+            |bytes: Vec<u8>, filler| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(filler));
         Some(Fixed {
             length,
-            template: padded(template),
-            leeway: padded(leeway),
+            template: padded(template, 0),
+            leeway: padded(leeway, u8::MAX),
             places: places.map(|place| place.unwrap_or(LONGEST as u8)),
             has_clock: places[HOUR..].iter().any(Option::is_some),
         })
+    }
+
+    #[inline(always)]
+    fn place(&self, pair: usize) -> usize {
+        usize::from(self.places[pair]).min(LONGEST)
     }
 
     #[inline(always)]
@@ -75,50 +97,52 @@ impl Fixed {
     /// `None` also for text that the general reader would forgive.
     #[inline(always)]
     pub fn parse(&self, text: &[u8]) -> Option<Moment> {
-        if text.len() != self.length {
+        let (low, high) = Some(text.split_at(text.len().min(16))).filter(|_| text.len() == self.length)?;
+        Some(self.read(bytemuck::cast([load_short(low), load_short(high)]), text.len())?.moment)
+    }
+
+    /// [`Fixed::parse`] of the first `length` bytes of `window`.
+    #[inline(always)]
+    pub fn read(&self, window: [Lanes; 2], length: usize) -> Option<Reading> {
+        let (template, leeway): ([Lanes; 2], [Lanes; 2]) =
+            (bytemuck::cast(self.template), bytemuck::cast(self.leeway));
+        let (low, high) = (window[0] ^ template[0], window[1] ^ template[1]);
+        let fits = low.min(leeway[0]).simd_eq(low) & high.min(leeway[1]).simd_eq(high);
+        if length != self.length || fits.to_bitmask() != 0xFFFF {
             return None;
         }
-        let (low, high) = text.split_at(text.len().min(16));
-        let [template, leeway] = [self.template, self.leeway].map(bytemuck::cast::<_, [Lanes; 2]>);
-        let digits = |half: usize, text: &[u8]| {
-            let digits = bytemuck::cast::<_, Lanes>(load_short(text)) ^ template[half];
-            (digits.min(leeway[half]).simd_eq(digits).to_bitmask() == 0xFFFF).then_some(digits)
-        };
-        let high = if high.is_empty() { Lanes::splat(0) } else { digits(1, high)? };
-        let digits: [u8; 48] = bytemuck::cast([digits(0, low)?, high, Lanes::splat(0)]);
-        let pair = |pair: usize| {
-            let at = usize::from(self.places[pair]).min(LONGEST);
-            u32::from(digits[at]) * 10 + u32::from(digits[at + 1])
-        };
+        let digits: [u8; 48] = bytemuck::cast([low, high, Lanes::splat(0)]);
+        let pair =
+            |pair: usize| u32::from(digits[self.place(pair)]) * 10 + u32::from(digits[self.place(pair) + 1]);
         let year = if self.lacks(CENTURY) { full_year(pair(YEAR)) } else { pair(CENTURY) * 100 + pair(YEAR) };
-        let [month, day] = [MONTH, DAY].map(|part| pair(part) + u32::from(self.lacks(part)));
+        let (month, day) =
+            (pair(MONTH) + u32::from(self.lacks(MONTH)), pair(DAY) + u32::from(self.lacks(DAY)));
         let mut moment = Moment::from_days(days_from_civil(year as i32, month, day)?);
-        if !self.has_clock {
-            return Some(moment);
-        }
-        let [hour, minute, second] = [HOUR, MINUTE, SECOND].map(pair);
+        let clock @ [hour, minute, second] =
+            if self.has_clock { [pair(HOUR), pair(MINUTE), pair(SECOND)] } else { [0; 3] };
         moment.seconds += i64::from(hour * 3600 + minute * 60 + second);
-        (hour < 24 && minute < 60 && second < 60).then_some(moment)
+        (hour < 24 && minute < 60 && second < 60).then_some(Reading {
+            moment,
+            date: [year, month, day],
+            clock,
+        })
     }
 
     /// The text, and its length.
     #[inline(always)]
-    pub fn format(&self, moment: Moment) -> ([u8; LONGEST], usize) {
+    pub fn format(&self, Reading { date: [year, month, day], clock, .. }: Reading) -> ([u8; LONGEST], usize) {
         let mut text = [0; LONGEST + 2];
         text[..LONGEST].copy_from_slice(&self.template);
-        let mut put = |pair: usize, number: u32| {
-            text[usize::from(self.places[pair]).min(LONGEST)..][..2].copy_from_slice(&digit_pair(number))
-        };
-        let [year, month, day] = year_month_day(moment.seconds.div_euclid(SECONDS_A_DAY) as i32);
+        let mut put =
+            |pair: usize, number: u32| text[self.place(pair)..][..2].copy_from_slice(&digit_pair(number));
         put(CENTURY, year / 100);
         put(YEAR, year % 100);
         put(MONTH, month);
         put(DAY, day);
         if self.has_clock {
-            let second = moment.second_of_day();
-            put(HOUR, second / 3600);
-            put(MINUTE, second / 60 % 60);
-            put(SECOND, second % 60);
+            put(HOUR, clock[0]);
+            put(MINUTE, clock[1]);
+            put(SECOND, clock[2]);
         }
         let [text @ .., _, _] = text;
         (text, self.length)

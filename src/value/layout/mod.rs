@@ -8,8 +8,10 @@ mod write;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::scan::Short;
 use super::{Moment, Quick, TextOut};
 use fixed::Fixed;
+pub use fixed::Reading;
 
 pub const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
 
@@ -124,29 +126,36 @@ impl Layout {
     /// Reads `text`, with spaces around it. A layout without a year gives the year 0, as in Go.
     #[inline(always)]
     pub fn parse(&self, text: &str) -> Option<Moment> {
-        self.parse_fixed(text).or_else(|| read::read(&self.elements, super::text::trim(text)))
+        self.fixed
+            .as_ref()
+            .and_then(|fixed| fixed.parse(text.as_bytes()))
+            .or_else(|| read::read(&self.elements, super::text::trim(text)))
     }
 
     /// Reads only text that has every digit of a numeric layout in its place.
     #[inline(always)]
-    pub fn parse_fixed(&self, text: &str) -> Option<Moment> {
-        self.fixed.as_ref()?.parse(text.as_bytes())
+    pub fn parse_fixed(&self, text: Short) -> Option<Reading> {
+        let (window, length) = text.parts();
+        self.fixed.as_ref()?.read(window, length)
     }
 
     /// Appends what the moment's own calendar and clock show.
     #[inline(always)]
     pub fn format(&self, moment: Moment, out: &mut String) {
-        match self.fixed.as_ref().map(|fixed| fixed.format(moment)) {
+        match self.fixed.as_ref().map(|fixed| fixed.format(moment.into())) {
             Some((window, length)) => out.put_some(window, length),
             None => write::write(&self.elements, moment, out),
         }
     }
 
-    /// The same text, if the layout is numeric and has each digit in a fixed place. Only then is `moment` read.
+    /// The same text, if the layout is numeric and has each digit in a fixed place. Only then is `read` called.
     #[inline(always)]
-    pub fn format_fixed(&self, moment: impl FnOnce() -> Option<Moment>) -> Option<Quick> {
-        let (window, length) = self.fixed.as_ref()?.format(moment()?);
-        Some(Quick::Ascii(bytemuck::cast(window), length))
+    pub fn format_fixed(&self, read: impl FnOnce() -> Option<Reading>) -> Option<Quick> {
+        let (window, length) = self.fixed.as_ref()?.format(read()?);
+        Some(match length {
+            ..=12 => Quick::Tiny(bytemuck::cast::<_, [u128; 2]>(window)[0], length),
+            _ => Quick::Ascii(bytemuck::cast(window), length),
+        })
     }
 }
 

@@ -15,7 +15,7 @@ use polars_parquet_format::thrift::protocol::TCompactOutputProtocol;
 use polars_parquet_format::{DataPageHeader, DictionaryPageHeader, Encoding, PageHeader, PageType};
 
 use super::statistics::Statistics;
-use crate::value::{Cells, TextOut, Value};
+use crate::value::{Cells, TextMap, TextOut, Value};
 
 /// The levels below 1 are hardly faster, and make the file a third larger.
 const ZSTD_LEVEL: i32 = 1;
@@ -77,7 +77,7 @@ impl<'a> Texts<'a> {
 
     /// `None` if nearly all values differ.
     pub fn indexed(&self) -> Option<Indexed<'a>> {
-        let mut positions = foldhash::HashMap::with_capacity_and_hasher(SAMPLE, RandomState::default());
+        let mut positions = TextMap::default();
         let (mut distinct, mut indices) = (Vec::new(), Vec::with_capacity(self.values.len()));
         for (seen, &text) in self.values.iter().enumerate() {
             if seen == SAMPLE && distinct.len() > SAMPLE * 15 / 16 {
@@ -206,7 +206,7 @@ impl Packer {
 
 fn write_plain<'a>(texts: impl Iterator<Item = &'a str>, out: &mut Vec<u8>) {
     for text in texts {
-        out.extend_from_slice(&(text.len() as u32).to_le_bytes());
+        out.put_ascii((text.len() as u32).to_le_bytes());
         out.put(text);
     }
 }
