@@ -209,7 +209,7 @@ impl Records for Spans {
         line
     }
 
-    fn as_read(&self, row: usize) -> AsRead {
+    fn as_read(&self, row: usize) -> AsRead<'_> {
         AsRead::Raw(self.raw(row).to_owned())
     }
 }

@@ -1,5 +1,6 @@
 //! What a reader gives the engine: chunks, cut one after another, that any thread can turn into a batch.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
@@ -131,16 +132,16 @@ pub trait Records: Send {
     /// The line on which the row began or, where there are no lines, its row number; from 1.
     fn line(&self, row: usize) -> u64;
 
-    fn as_read(&self, _row: usize) -> AsRead {
+    fn as_read(&self, _row: usize) -> AsRead<'_> {
         AsRead::Columns
     }
 }
 
-pub enum AsRead {
+pub enum AsRead<'a> {
     /// The batch's columns hold the whole record.
     Columns,
     /// One text for each of the batch's fields.
-    Cells(Vec<String>),
+    Cells(Vec<Cow<'a, str>>),
     /// The record's text, for a source without a header.
     Raw(String),
 }

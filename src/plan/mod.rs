@@ -3,7 +3,6 @@
 mod compile;
 mod execute;
 mod expand;
-pub mod grouping;
 pub mod guess;
 mod mappings;
 mod namespace;

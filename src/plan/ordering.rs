@@ -14,22 +14,22 @@ const NULL: u8 = 0xFE;
 
 /// [`write_key_part`] for each line.
 pub fn add_key_part(cells: &Cells, lines: &mut Lines) {
-    if !lines.add_plain(cells, |_| Lanes::splat(0), END) {
-        lines.add(
-            cells,
-            #[inline(always)]
-            |cells, row, line| write_key_part(cells, row, line),
-        );
+    if lines.add_plain(cells, |_| Lanes::splat(0), END) {
+        return;
     }
+    lines.add(
+        cells,
+        #[inline(always)]
+        |cells, row, line| match cells.short(row) {
+            Some((text, _)) => text.append_with(END, line),
+            None => write_key_part(cells.get(row), line),
+        },
+    );
 }
 
-/// Appends one value of a row's key: its text form, with null apart from empty text. That is one byte if it is empty.
+/// Appends one value of a key: its text form, with null apart from empty text. That is one byte if it is empty.
 #[inline(always)]
-pub fn write_key_part(cells: &Cells, row: usize, out: &mut Vec<u8>) {
-    if let Some((text, _)) = cells.short(row) {
-        return text.append_with(END, out);
-    }
-    let value = cells.get(row);
+pub fn write_key_part(value: Value, out: &mut Vec<u8>) {
     value.write_text(out);
     out.push(if value.is_null() { NULL } else { END });
 }
@@ -94,7 +94,9 @@ impl<'a> Ranking<'a> {
 
 #[inline(always)]
 fn write_small_number(units: i64, scale: u32, descending: bool, out: &mut Vec<u8>) {
-    let digits = units.unsigned_abs().checked_ilog10().map_or(1, |log| log + 1);
+    // 1233 / 4096 is near enough to the digits that a bit is worth.
+    let fewest = ((u64::BITS - (units.unsigned_abs() | 1).leading_zeros()) * 1233 >> 12).min(18);
+    let digits = fewest + u32::from(units.unsigned_abs() | 1 >= POWERS[fewest as usize] as u64);
     let leading = units.unsigned_abs() * POWERS[(LEADING_DIGITS - digits) as usize] as u64;
     write_number(units.signum(), i64::from(digits) - i64::from(scale), leading, "", descending, out);
 }

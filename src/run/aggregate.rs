@@ -1,45 +1,39 @@
-//! Aggregation: a group-by on each batch, whose totals are merged in input order. Only the groups are held.
+//! Aggregation: each thread groups and totals its own rows, and these are merged. Only the groups are held.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::ThreadId;
 
 use anyhow::{Context as _, Result};
 use polars::prelude::{BooleanChunked, Column};
-use polars_utils::idx_map::bytes_idx_map::{BytesIndexMap, Entry};
 
+use super::groups::{AllGroups, OwnGroups, TOO_LARGE};
 use super::ledger::{Ledger, Notes};
 use super::origins::Origins;
 use super::stage::{Cargo, Context, Gather, Stage, release_each};
-use super::totals::Total;
+use super::totals::Summands;
 use crate::format::sink::Rows;
-use crate::format::turn::{Turn, Turnstile};
+use crate::format::turn::Turn;
 use crate::job::Aggregate;
 use crate::plan::Subject;
-use crate::plan::grouping::Groups;
-use crate::plan::ordering::{self, Keys};
-use crate::value::{Builder, Cells, Field, Literal, Value, scan};
+use crate::value::{Builder, Cells, Field};
 
 const GROUPS_A_BATCH: usize = 8192;
-const TOO_LARGE: &str = "a sum is too large";
 
 pub struct Aggregation<'a> {
     context: &'a Context<'a>,
     aggregate: &'a Aggregate,
     fields: Arc<[Field]>,
-    /// Which of `fields` the sort reads.
+    /// Which of `fields` the sort reads, and how messages name them.
     sort_keys: Vec<usize>,
-    hasher: foldhash::fast::RandomState,
-    state: Turnstile<State>,
+    sort_subjects: OnceLock<Vec<Subject>>,
+    own: Mutex<HashMap<ThreadId, OwnGroups>>,
+    all: Mutex<AllGroups>,
 }
 
-#[derive(Default)]
-struct State {
-    groups: BytesIndexMap<()>,
-    /// Group by group, the values that it was grouped by, and its totals.
-    by: Vec<Literal>,
-    totals: Vec<Total>,
-    rows: u64,
-    sort_subjects: Vec<Subject>,
+/// After a panic the run fails, whatever is left behind the lock.
+fn locked<T>(lock: &Mutex<T>) -> MutexGuard<'_, T> {
+    lock.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Aggregation<'a> {
@@ -49,80 +43,65 @@ impl<'a> Aggregation<'a> {
         fields: Arc<[Field]>,
         sort_keys: Vec<usize>,
     ) -> Self {
+        let all = AllGroups::new(aggregate.by.len(), aggregate.totals.len()).into();
         Aggregation {
             context,
             aggregate,
             fields,
             sort_keys,
-            hasher: Default::default(),
-            state: Turnstile::default(),
+            sort_subjects: OnceLock::new(),
+            own: Mutex::default(),
+            all,
         }
     }
 
-    /// Groups `rows` of `operands`, and gives each total's result for each group. `refuse` is told the operand,
-    /// the row and the reason for each value that cannot count.
-    fn total(
+    /// `refuse` is told the operand, the row and the reason for each value that cannot count.
+    fn summands<'c>(
         &self,
-        rows: usize,
-        operands: &[Column],
+        operands: &'c [Column],
         mut refuse: impl FnMut(usize, usize, &'static str),
-    ) -> (Groups, Option<Vec<Vec<Total>>>) {
-        let operands: Vec<_> = operands.iter().map(Cells::of).collect();
-        let groups = Groups::by_values(rows, &operands[..self.aggregate.by.len()]);
+    ) -> Vec<Summands<'c>> {
         let separator = self.context.job.source.options.decimal_separator;
-        let totals = (self.aggregate.by.len()..).zip(&self.aggregate.totals).map(|(at, total)| {
-            Total::of_groups(total.function, operands[at], &groups, separator, |row, why| {
-                refuse(at, row, why)
+        let totals = (self.aggregate.by.len()..).zip(&self.aggregate.totals);
+        totals
+            .map(|(at, total)| {
+                Summands::read(total.function, Cells::of(&operands[at]), separator, |row, why| {
+                    refuse(at, row, why)
+                })
             })
-        });
-        // All are worked out, so that every bad row is heard of.
-        let totals: Vec<_> = totals.collect();
-        (groups, totals.into_iter().collect())
+            .collect()
     }
 }
 
 impl Stage for Aggregation<'_> {
     fn push(&self, cargo: Cargo, turn: &Turn, notes: &mut Notes) -> Result<()> {
-        let (mut operands, mut bad) = (cargo.operands.clone(), BTreeMap::<usize, Vec<_>>::new());
-        let (mut groups, mut totals) = self.total(cargo.rows.len, &operands, |at, row, reason| {
+        let (mut operands, mut bad) = (&cargo.operands, BTreeMap::<usize, Vec<_>>::new());
+        let mut summands = self.summands(operands, |at, row, reason| {
             let value = Cells::of(&operands[at]).get(row);
             bad.entry(row).or_default().push(cargo.subjects[at].problem("aggregate", reason, value));
         });
+        let (rows, good_operands) = (cargo.rows.len - bad.len(), std::cell::OnceCell::new());
         if !bad.is_empty() {
             let good: BooleanChunked = (0..cargo.rows.len).map(|row| !bad.contains_key(&row)).collect();
-            operands = operands.iter().map(|column| column.filter(&good)).collect::<Result<_, _>>()?;
-            (groups, totals) = self.total(cargo.rows.len - bad.len(), &operands, |_, _, _| ());
+            let filtered = operands.iter().map(|column| column.filter(&good)).collect::<Result<_, _>>()?;
+            operands = good_operands.get_or_init(|| filtered);
+            summands = self.summands(operands, |_, _, _| ());
         }
         for (row, mut problems) in bad {
             problems.dedup();
             cargo.reject(row, problems, notes);
         }
-        let mut totals: Vec<_> = totals.context(TOO_LARGE)?.into_iter().map(Vec::into_iter).collect();
-        let by: Vec<_> = operands[..self.aggregate.by.len()].iter().map(Cells::of).collect();
-        let mut keys = Keys::with_capacity(groups.first_rows.len());
-        for first in &groups.first_rows {
-            by.iter().for_each(|cells| ordering::write_key_part(cells, *first as usize, &mut keys.bytes));
-            keys.end_key();
-        }
+        self.sort_subjects.get_or_init(|| cargo.subjects[operands.len()..].to_vec());
 
-        let (state, width) = (&mut *self.state.enter(turn)?, totals.len());
-        for (number, first) in groups.first_rows.iter().enumerate() {
-            let (key, totals) = (keys.get(number), totals.iter_mut().filter_map(Iterator::next));
-            match state.groups.entry(scan::hash(&self.hasher, key), key) {
-                Entry::Occupied(group) => totals
-                    .zip(&mut state.totals[group.index() as usize * width..])
-                    .try_for_each(|(more, total)| total.merge(more))
-                    .context(TOO_LARGE)?,
-                Entry::Vacant(group) => {
-                    group.insert(());
-                    let by = by.iter().map(|cells| cells.get(*first as usize));
-                    state.by.extend(by.map(|value| if value.is_null() { Value::Null } else { value }.into()));
-                    state.totals.extend(totals);
-                }
-            }
+        let by: Vec<_> = operands[..self.aggregate.by.len()].iter().map(Cells::of).collect();
+        let thread = std::thread::current().id();
+        let mut own =
+            locked(&self.own).remove(&thread).unwrap_or_else(|| OwnGroups::new(by.len(), summands.len()));
+        own.add(turn.number, rows, &by, summands)?;
+        if own.is_full() {
+            locked(&self.all).merge(own.take())?;
         }
-        state.rows += groups.of_row.len() as u64;
-        cargo.subjects[operands.len()..].clone_into(&mut state.sort_subjects);
+        locked(&self.own).insert(thread, own);
         Ok(())
     }
 }
@@ -134,32 +113,32 @@ impl Gather for Aggregation<'_> {
         next: &dyn Stage,
         ledger: &mut Ledger,
     ) -> Result<Arc<[Field]>> {
-        let Aggregation { context, aggregate, fields, sort_keys, state, .. } = *self;
-        let state = state.into_inner();
-        let count = state.groups.len() as usize;
-        release_each(context, (0..count).step_by(GROUPS_A_BATCH), ledger, |first, turn, notes| {
-            let groups = first..count.min(first + GROUPS_A_BATCH);
-            notes.counts.merged = if first == 0 { state.rows - count as u64 } else { 0 };
-            let by = (0..aggregate.by.len()).map(|index| {
-                groups.clone().map(|group| state.by[group * aggregate.by.len() + index].value()).collect()
-            });
-            let totals = aggregate.totals.iter().enumerate().map(|(index, total)| {
+        let (mut all, mut rows) = (locked(&self.all), 0);
+        for (_, mut own) in locked(&self.own).drain() {
+            all.merge(own.take())?;
+            rows += own.rows;
+        }
+        let table = &all.table;
+        let mut order: Vec<_> = (0..table.first_rows.len()).collect();
+        order.sort_by_key(|group| table.first_rows[*group]);
+        let batches = (0..).step_by(GROUPS_A_BATCH).zip(order.chunks(GROUPS_A_BATCH));
+        release_each(self.context, batches, ledger, |(first, groups), turn, notes| {
+            notes.counts.merged = if first == 0 { (rows - order.len()) as u64 } else { 0 };
+            let by =
+                table.by.iter().map(|values| groups.iter().map(|group| values[*group].value()).collect());
+            let mut columns: Vec<_> = by.map(Builder::finish).collect();
+            for (totals, total) in table.totals.iter().zip(&self.aggregate.totals) {
                 let (mut values, mut scratch) = (Builder::new(groups.len()), String::new());
-                for group in groups.clone() {
-                    let found = &state.totals[group * aggregate.totals.len() + index];
-                    values.push(found.value_in(total.function, &mut scratch));
+                for group in groups {
+                    values.push(totals[*group].value_in(total.function, &mut scratch).context(TOO_LARGE)?);
                 }
-                values
-            });
-            let columns: Vec<_> = by.chain(totals).map(Builder::finish).collect();
-            let operands = sort_keys.iter().map(|field| columns[*field].clone()).collect();
-            let rows = Rows { fields: fields.clone(), columns, len: groups.len() };
-            next.push(
-                Cargo { rows, operands, subjects: &state.sort_subjects, origins: Origins::Groups(first) },
-                turn,
-                notes,
-            )
+                columns.push(values.finish());
+            }
+            let operands = self.sort_keys.iter().map(|field| columns[*field].clone()).collect();
+            let rows = Rows { fields: self.fields.clone(), columns, len: groups.len() };
+            let subjects = self.sort_subjects.get().map_or(&[][..], Vec::as_slice);
+            next.push(Cargo { rows, operands, subjects, origins: Origins::Groups(first) }, turn, notes)
         })?;
-        Ok(fields)
+        Ok(self.fields.clone())
     }
 }

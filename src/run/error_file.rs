@@ -20,7 +20,7 @@ pub struct ErrorFile {
 
 /// The start of a record's row: one cell for each of the source's columns, and its raw text.
 pub fn begin_row<'a>(cells: impl Iterator<Item = &'a str>, raw: &'a str) -> String {
-    let mut row = Vec::with_capacity(256);
+    let mut row = Vec::with_capacity(384);
     // The last cell keeps an empty record from being quoted as a blank row, and is taken off again.
     write_plain_row(cells.chain([raw, "-"]), &mut row);
     row.truncate(row.len() - "-\n".len());
@@ -30,7 +30,7 @@ pub fn begin_row<'a>(cells: impl Iterator<Item = &'a str>, raw: &'a str) -> Stri
 pub fn complete_row(row: &mut String, line: u64, reasons: &str) {
     let mut end = Vec::with_capacity(reasons.len() + 32);
     write_plain_row([itoa::Buffer::new().format(line), reasons], &mut end);
-    row.push_str(&String::from_utf8_lossy(&end));
+    row.push_str(str::from_utf8(&end).expect("CSV of text is text"));
 }
 
 /// The record in a complete row: its cells or, if it fit no columns, its raw text.

@@ -1,5 +1,6 @@
 //! Counts every row, and decides in input order what a bad record means for the run.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,12 +28,18 @@ pub struct Rejection {
 impl Rejection {
     /// All that is wrong with the row.
     pub fn reasons(&self) -> String {
-        self.problems.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; ")
+        reasons_of(std::slice::from_ref(self)).into_owned()
     }
 
     fn message(&self) -> String {
         format!("{}: {}", self.origin, self.reasons())
     }
+}
+
+fn reasons_of(rejections: &[Rejection]) -> Cow<'_, str> {
+    let messages =
+        rejections.iter().flat_map(|rejection| &rejection.problems).map(|problem| problem.message.as_str());
+    messages.map(Cow::from).reduce(|all, next| all + "; " + next).unwrap_or_default()
 }
 
 /// What one batch adds to the ledger.
@@ -54,8 +61,7 @@ impl Notes {
             let mut records = same.iter_mut().filter_map(|rejection| rejection.origin.record.take());
             if let Some(mut record) = records.next() {
                 records.for_each(drop);
-                let reasons: Vec<_> = same.iter().map(Rejection::reasons).collect();
-                error_file::complete_row(&mut record, same[0].origin.line, &reasons.join("; "));
+                error_file::complete_row(&mut record, same[0].origin.line, &reasons_of(same));
                 same[0].origin.record = Some(record);
             }
         }

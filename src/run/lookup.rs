@@ -59,10 +59,14 @@ fn read_table(job: &Job, lookup: &LookupFile, secret: bool, threads: usize) -> R
     for rows in sample.into_parts().1 {
         let cells = rows.cells();
         for (key, value) in cells[0].iter().zip(cells[1].iter()).filter(|(key, _)| !key.is_empty()) {
-            if table.insert((&*key.text()).into(), value.into()).is_some_and(|old| old.value() != value) {
-                let key = if secret { HIDDEN.to_owned() } else { key.shown() };
-                let message = format!("{} has two different values for the key {key}", lookup.file.value);
-                return Err(JobError::from(Diagnostic::at(&lookup.file.span, message)).into());
+            match table.get(&key.text()) {
+                None => table.insert((&*key.text()).into(), value.into()),
+                Some(earlier) if earlier.value() == value => {}
+                Some(_) => {
+                    let key = if secret { HIDDEN.to_owned() } else { key.shown() };
+                    let message = format!("{} has two different values for the key {key}", lookup.file.value);
+                    return Err(JobError::from(Diagnostic::at(&lookup.file.span, message)).into());
+                }
             }
         }
     }

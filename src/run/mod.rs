@@ -4,6 +4,7 @@ mod aggregate;
 mod contest;
 mod dedup;
 mod error_file;
+mod groups;
 mod guard;
 mod hold;
 mod intake;
@@ -57,7 +58,7 @@ impl Default for Tuning {
         let batch_bytes = std::env::var("COLANDER_BATCH_BYTES").ok().and_then(|bytes| bytes.parse().ok());
         Tuning {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
-            batch_bytes: batch_bytes.unwrap_or(1 << 20).clamp(1, 16 << 20),
+            batch_bytes: batch_bytes.unwrap_or(1 << 19).clamp(1, 16 << 20),
             progress: Arc::default(),
             records: Arc::default(),
         }

@@ -81,9 +81,7 @@ impl Read<'_> {
         let (cells, positions) = match (self.batch.records.as_read(record), &self.header) {
             (AsRead::Raw(raw), _) => return self.raw_row(&raw),
             (AsRead::Cells(cells), Some((_, positions))) => (cells, positions),
-            (_, Some((_, positions))) => {
-                (values().map(|(_, value)| value.text().into_owned()).collect(), positions)
-            }
+            (_, Some((_, positions))) => (values().map(|(_, value)| value.text()).collect(), positions),
             (_, None) => {
                 let mut object = "{".to_owned();
                 values()

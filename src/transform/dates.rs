@@ -209,7 +209,7 @@ pub const TO_DATE: Transform = Transform {
                 (Type::Date, Kind::Date),
                 #[inline(always)]
                 move |cells: &Cells, row| {
-                    Some(Quick::Word(quick_reader.read_quickly(cells, row)?.moment.days()? as u64))
+                    Some(Quick::Word(quick_reader.read_quickly(cells, row)?.days? as u64))
                 },
                 move |value, _| match reader.read(value) {
                     Ok(moment) => moment.days().map(Value::Date).ok_or(OUT_OF_RANGE.into()),

@@ -1,7 +1,5 @@
 //! Collects values of any kinds into a column.
 
-use std::ops::Range;
-
 use polars::prelude::*;
 use polars_arrow::array::{BooleanArray, PrimitiveArray};
 use polars_arrow::bitmap::Bitmap;
@@ -77,16 +75,19 @@ impl Builder {
         self.seen |= kind.bit();
     }
 
-    /// Pushes up to 64 `parts` of the `text` that it shares, faster than one by one. Gives a bit for each part,
-    /// the last one's lowest: set if it needs [`Builder::set_text`], as one does whose first byte `is_odd`.
+    /// Pushes up to 64 parts of the `text` that it shares, faster than one by one. Every `stride` entries, `bounds`
+    /// has where a part starts, and then its end plus `gap`. Gives a bit for each part, the last one's lowest:
+    /// set if it needs [`Builder::set_text`], as one does whose first byte `is_odd`.
     #[inline(always)]
     pub fn extend_parts(
         &mut self,
         text: &str,
-        parts: impl ExactSizeIterator<Item = Range<u32>>,
+        bounds: &[u32],
+        stride: usize,
+        gap: u32,
         is_odd: impl Fn(u8) -> bool,
     ) -> u64 {
-        let odd = self.views.extend_parts(text, parts, is_odd);
+        let odd = self.views.extend_parts(text, bounds, stride, gap, is_odd);
         self.mark_new_views(Kind::Text);
         odd
     }

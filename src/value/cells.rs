@@ -29,6 +29,11 @@ enum Data<'a> {
     Mixed { kinds: &'a [u8], texts: ViewReader<'a>, words: &'a [i64] },
 }
 
+#[inline(always)]
+fn is_text_or_number(kind: u8) -> bool {
+    (kind == Kind::Text as u8) | (kind == Kind::Number as u8)
+}
+
 fn cast<T: 'static>(array: &dyn Array) -> Option<&T> {
     array.as_any().downcast_ref()
 }
@@ -101,9 +106,7 @@ impl<'a> Cells<'a> {
             Data::Text(texts) if self.validity.is_none_or(|bits| bits.get_bit(row)) => {
                 Some((texts.short(row)?, true))
             }
-            Data::Mixed { kinds, texts, .. }
-                if kinds[row] == Kind::Text as u8 || kinds[row] == Kind::Number as u8 =>
-            {
+            Data::Mixed { kinds, texts, .. } if is_text_or_number(kinds[row]) => {
                 Some((texts.short(row)?, kinds[row] == Kind::Text as u8))
             }
             _ => None,
@@ -147,6 +150,7 @@ impl<'a> Cells<'a> {
     pub fn is_blank(&self, row: usize) -> bool {
         match (&self.data, self.validity) {
             (Data::Text(texts), None) if ((texts.bits(row) >> 32) as u8).is_ascii_graphic() => false,
+            (Data::Text(texts), None) if texts.bits(row) == 0 => true,
             _ => self.get(row).is_blank(),
         }
     }
@@ -156,7 +160,7 @@ impl<'a> Cells<'a> {
         if let (Data::Bool(flags), None) = (self.data, self.validity) { Some(flags) } else { None }
     }
 
-    /// These `rows`, if they are all very short text with no byte that `class` marks.
+    /// These `rows`, if they are all very short text, or exact numbers, with no byte that `class` marks.
     #[inline(always)]
     pub(super) fn inline_without(
         &self,
@@ -165,23 +169,26 @@ impl<'a> Cells<'a> {
     ) -> Option<Inline<'a>> {
         match (&self.data, self.validity) {
             (Data::Text(texts), None) => texts.inline_without(rows, class),
+            (Data::Mixed { kinds, texts, .. }, None)
+                if kinds[rows.clone()].iter().fold(true, |all, kind| all & is_text_or_number(*kind)) =>
+            {
+                texts.inline_without(rows, class)
+            }
             _ => None,
         }
     }
 
-    /// What [`Cells::compact`] never gives.
-    pub const NOT_COMPACT: u128 = 1 << 64 | u32::MAX as u128;
-
-    /// The value as a number that only an equal value of this column has, if it fits into one.
+    /// A number that only an equal text has, if the row is text or an exact number of at most 12 bytes.
+    /// Its low 32 bits are the length.
     #[inline(always)]
-    pub fn compact(&self, row: usize) -> Option<u128> {
+    pub fn inline_text(&self, row: usize) -> Option<u128> {
         match &self.data {
             _ if self.validity.is_some_and(|bits| !bits.get_bit(row)) => None,
-            Data::Text(texts) => Some(texts.bits(row)).filter(|bits| *bits as u32 <= 12),
-            Data::Int(ints) => Some(ints[row] as u128),
-            Data::Date(days) => Some(days[row] as u128),
+            Data::Text(texts) => Some(texts.bits(row)),
+            Data::Mixed { kinds, texts, .. } if is_text_or_number(kinds[row]) => Some(texts.bits(row)),
             _ => None,
         }
+        .filter(|bits| *bits as u32 <= 12)
     }
 
     /// How many copies of the row follow it, as unpivoting and flattening make them. No text is read.
@@ -246,7 +253,14 @@ impl<'a> Cells<'a> {
 
     pub fn longest_text(&self) -> usize {
         match &self.data {
-            Data::Text(texts) | Data::Mixed { texts, .. } => texts.longest(),
+            Data::Text(texts) | Data::Mixed { texts, .. } => texts.lengths().max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        match &self.data {
+            Data::Text(texts) | Data::Mixed { texts, .. } => texts.lengths().sum(),
             _ => 0,
         }
     }

@@ -77,13 +77,19 @@ pub fn plain_string(json: &str) -> Option<(&str, &str)> {
     Some((text, rest.strip_prefix('"')?))
 }
 
-/// The list or object that `json` begins with, and what follows it, if that is compact and holds nothing but
-/// strings without escapes.
+/// The value that `json` begins with, and what follows it, if it is a whole number without a sign, or a compact
+/// list or object of nothing but strings without escapes.
 #[inline(always)]
-pub fn plain_nested(json: &str) -> Option<(Value<'_>, &str)> {
+pub fn plain_value(json: &str) -> Option<(Value<'_>, &str)> {
     let is_object = match json.as_bytes().first()? {
         b'{' => true,
         b'[' => false,
+        b'1'..=b'9' => {
+            let no_digit = |bytes| super::scan::above(bytes - super::scan::Lanes::splat(b'0'), 9);
+            let (digits, rest) = json.split_at_checked(super::scan::find(json.as_bytes(), no_digit)?)?;
+            let is_whole = !matches!(rest.as_bytes().first(), Some(b'.' | b'e' | b'E'));
+            return (is_whole && digits.len() <= 18).then_some((Value::Number(digits), rest));
+        }
         _ => return None,
     };
     let mut rest = &json.as_bytes()[1..];

@@ -4,6 +4,7 @@ mod builder;
 mod cells;
 pub mod cpu;
 mod digits;
+pub mod grouping;
 pub mod json;
 pub mod kernel;
 pub mod layout;
@@ -14,8 +15,8 @@ mod plain_number;
 pub mod scan;
 mod spelling;
 pub mod survey;
+mod tables;
 pub mod text;
-mod text_map;
 mod types;
 mod views;
 
@@ -26,7 +27,7 @@ pub use cells::Cells;
 pub use moment::Moment;
 pub use number::{DecimalSeparator, NotANumber, Number};
 pub use plain_number::PlainNumbers;
-pub use text_map::TextMap;
+pub use tables::TextMap;
 pub use types::{Field, Type};
 pub use views::{Quick, SharedText, append};
 
@@ -241,7 +242,10 @@ impl<'a> Value<'a> {
     /// The value as a message shows it: quoted, on one line, and cut if it is long.
     pub fn shown(self) -> String {
         // Text counts too, as a transform may have made it of an object.
-        if self.ready_text().is_some_and(|json| json.contains("\":") && crate::names::is_secret(json)) {
+        if self
+            .ready_text()
+            .is_some_and(|json| json.contains('"') && json.contains("\":") && crate::names::is_secret(json))
+        {
             return HIDDEN.to_owned();
         }
         const LONGEST: usize = 80;
@@ -249,6 +253,11 @@ impl<'a> Value<'a> {
             return "null".to_owned();
         }
         let text = self.text();
+        if text.len() <= LONGEST
+            && !scan::any(text.as_bytes(), |bytes| json::needs_escape(bytes) | scan::above(bytes, b'~'))
+        {
+            return ["\"", &text, "\""].concat();
+        }
         match text.char_indices().nth(LONGEST) {
             Some((end, _)) => format!("{:?}…", &text[..end]),
             None => format!("{text:?}"),

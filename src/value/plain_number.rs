@@ -47,6 +47,10 @@ impl PlainNumbers {
         self.units.iter().zip(&self.scales).map(|(units, scale)| unpacked((*units, *scale)))
     }
 
+    pub fn rows_without(&self) -> impl Iterator<Item = usize> {
+        memchr::memchr_iter(NONE, &self.scales)
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<(i64, u32)> {
         unpacked((self.units[row], self.scales[row]))

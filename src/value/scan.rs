@@ -16,6 +16,11 @@ pub fn below(bytes: Lanes, bound: u8) -> Lanes {
     bytes.min(Lanes::splat(bound - 1)).simd_eq(bytes)
 }
 
+#[inline(always)]
+pub fn above(bytes: Lanes, bound: u8) -> Lanes {
+    bytes.max(Lanes::splat(bound + 1)).simd_eq(bytes)
+}
+
 /// Marks `"` and all below the space, in two instructions: flipping one bit puts the quote next to those.
 #[inline(always)]
 pub fn quote_or_control(bytes: Lanes) -> Lanes {
@@ -26,11 +31,10 @@ pub fn quote_or_control(bytes: Lanes) -> Lanes {
 /// One bit for each of 64 bytes, set where `class` marks the byte.
 #[inline(always)]
 pub fn mask(block: &[u8; 64], class: impl Fn(Lanes) -> Lanes) -> u64 {
-    let (quarters, _) = block.as_chunks::<16>();
-    let bits = |quarter: usize| {
-        u64::from(class(Lanes::from_array(quarters[quarter])).to_bitmask()) << (16 * quarter)
-    };
-    bits(0) | bits(1) | bits(2) | bits(3)
+    // In two halves, each of which becomes one instruction where the processor has wider lanes.
+    let half = |[low, high]: [Lanes; 2]| u64::from(class(low).to_bitmask() | class(high).to_bitmask() << 16);
+    let [low, high]: [[Lanes; 2]; 2] = bytemuck::cast(*block);
+    half(low) | half(high) << 32
 }
 
 /// The first and the last bytes of `text`, which must be enough for one `T`. They may overlap.

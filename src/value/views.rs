@@ -80,12 +80,55 @@ struct Copies {
 /// The view of text that lies at `offset` in `buffer`, and begins with or is within `window`.
 #[inline(always)]
 fn view_at(window: &[u8; 12], buffer: usize, offset: usize, length: usize) -> u128 {
-    let (prefix, rest) = window.split_at(4);
-    let (prefix, rest): (u32, u64) =
-        (bytemuck::pod_read_unaligned(prefix), bytemuck::pod_read_unaligned(rest));
+    let (prefix, rest): (u32, u64) = (ends(window).0, ends(window).1);
     let [prefix_bits, rest_bits, place_bits, _] = VIEW_BITS[length.min(13)];
     let rest = rest & rest_bits | ((offset as u64) << 32 | buffer as u64) & place_bits;
     u128::from(rest) << 64 | u128::from(u64::from(prefix & prefix_bits as u32) << 32 | length as u64)
+}
+
+/// A part that this cannot vouch for is left empty, and counts as odd.
+#[inline(never)]
+fn view_parts<const BRANCH: bool>(
+    views: &mut Vec<u128>,
+    text: &str,
+    bounds: &[u32],
+    stride: usize,
+    gap: u32,
+    is_odd: impl Fn(u8) -> bool,
+) -> u64 {
+    let (bytes, mut odd) = (text.as_bytes(), 0);
+    let (last_end, count) = (bytes.len().saturating_sub(12), bounds.len().saturating_sub(1).div_ceil(stride));
+    // Bytes that go on with a character are the lowest, as signed numbers.
+    let begins_character = |byte: u8| byte as i8 >= -0x40;
+    extend(
+        views,
+        0..count,
+        #[inline(always)]
+        |part| {
+            // SAFETY: `count` is such that `part * stride` is less than `bounds.len() - 1`.
+            let [start, next]: [u32; 2] =
+                unsafe { bounds.as_ptr().add(part * stride).cast::<[u32; 2]>().read() };
+            let (start, end) = (start as usize, next.wrapping_sub(gap) as usize);
+            if start <= end && end < last_end {
+                // SAFETY: `start` is at most `end`, and 12 bytes follow that.
+                let (window, after) =
+                    unsafe { (&*bytes.as_ptr().add(start).cast::<[u8; 12]>(), *bytes.get_unchecked(end)) };
+                let prefix: u32 = ends(window).0;
+                if begins_character(prefix as u8) && begins_character(after) {
+                    odd = odd << 1 | u64::from(is_odd(prefix as u8));
+                    let length = end - start;
+                    if BRANCH && length > 12 {
+                        return (start as u128) << 96 | u128::from(u64::from(prefix) << 32 | length as u64);
+                    }
+                    return view_at(window, 0, if BRANCH { 0 } else { start }, length);
+                }
+            }
+            std::hint::cold_path();
+            odd = odd << 1 | 1;
+            0
+        },
+    );
+    odd
 }
 
 impl Copies {
@@ -153,43 +196,24 @@ impl ViewWriter {
         self.views.push(self.copies.view(&self.shared, text));
     }
 
-    /// Pushes up to 64 `parts` of `text`, which must be the shared text. Gives a bit for each part, the last one's
-    /// lowest. It is set if `is_odd` holds for the part's first byte or if the part was left empty.
+    /// See [`Builder::extend_parts`](super::Builder::extend_parts).
     #[inline(always)]
     pub fn extend_parts(
         &mut self,
         text: &str,
-        parts: impl ExactSizeIterator<Item = Range<u32>>,
+        bounds: &[u32],
+        stride: usize,
+        gap: u32,
         is_odd: impl Fn(u8) -> bool,
     ) -> u64 {
         assert!(std::ptr::eq(text.as_bytes(), &*self.shared), "the text is not the shared one");
-        let (bytes, mut odd) = (text.as_bytes(), 0);
-        let last_end = bytes.len().saturating_sub(12);
-        // Bytes that go on with a character are the lowest, as signed numbers.
-        let begins_character = |byte: u8| byte as i8 >= -0x40;
-        extend(
-            &mut self.views,
-            parts,
-            #[inline(always)]
-            |part| {
-                let (start, end) = (part.start as usize, part.end as usize);
-                if start <= end && end < last_end {
-                    // SAFETY: `start` is at most `end`, and 12 bytes follow that.
-                    let (window, after) =
-                        unsafe { (&*bytes.as_ptr().add(start).cast(), *bytes.get_unchecked(end)) };
-                    let window: &[u8; 12] = window;
-                    let first = bytemuck::pod_read_unaligned::<u32>(&window[..4]) as u8;
-                    if begins_character(first) && begins_character(after) {
-                        odd = odd << 1 | u64::from(is_odd(first));
-                        return view_at(window, 0, start, end - start);
-                    }
-                }
-                std::hint::cold_path();
-                odd = odd << 1 | 1;
-                0
-            },
-        );
-        odd
+        // A branch on the length is quicker than working out both forms of view, where it can be foreseen.
+        let recent =
+            self.views.last_chunk::<8>().map(|views| views.iter().filter(|view| **view as u32 > 12).count());
+        match recent {
+            Some(0 | 8) => view_parts::<true>(&mut self.views, text, bounds, stride, gap, is_odd),
+            _ => view_parts::<false>(&mut self.views, text, bounds, stride, gap, is_odd),
+        }
     }
 
     #[inline(always)]
@@ -299,7 +323,7 @@ const TEXT_BYTES: [u128; 16] = {
 };
 
 /// For each length up to 13, the bits that a view takes of the text's first 4 bytes, of its next 8, and of its place.
-static VIEW_BITS: [[u64; 4]; 14] = {
+const VIEW_BITS: [[u64; 4]; 14] = {
     let mut masks = [[u64::MAX, 0, u64::MAX, 0]; 14];
     let mut length = 0;
     while length <= 12 {
@@ -400,8 +424,8 @@ impl<'a> ViewReader<'a> {
         (marks.to_bitmask() == 0 && longest.to_array()[0] <= 12).then_some(Inline(views))
     }
 
-    pub fn longest(&self) -> usize {
-        self.views.iter().map(|view| view.length).max().unwrap_or(0) as usize
+    pub fn lengths(&self) -> impl Iterator<Item = usize> {
+        self.views.iter().map(|view| view.length as usize)
     }
 
     /// The buffer that most of the long texts are likely to lie in.
@@ -469,16 +493,25 @@ pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     }
     out.reserve(bytes.len());
     let spare = &mut out.spare_capacity_mut()[..bytes.len()];
-    match bytes.len() {
-        0 => {}
-        1 => both_ends::<1>(bytes, spare),
-        2..4 => both_ends::<2>(bytes, spare),
-        4..8 => both_ends::<4>(bytes, spare),
-        8..16 => both_ends::<8>(bytes, spare),
-        16..=32 => both_ends::<16>(bytes, spare),
-        _ => _ = spare.write_copy_of_slice(bytes),
+    let length = bytes.len();
+    if length >= 16 {
+        if length <= 32 {
+            both_ends::<16>(bytes, spare);
+        } else if length <= 64 {
+            both_ends::<32>(bytes, spare);
+        } else {
+            spare.write_copy_of_slice(bytes);
+        }
+    } else if length >= 8 {
+        both_ends::<8>(bytes, spare);
+    } else if length >= 4 {
+        both_ends::<4>(bytes, spare);
+    } else if length >= 2 {
+        both_ends::<2>(bytes, spare);
+    } else if length == 1 {
+        both_ends::<1>(bytes, spare);
     }
-    // SAFETY: every arm wrote all of `spare`, which is the next `bytes.len()` bytes of the capacity.
+    // SAFETY: every branch wrote all of `spare`, which is the next `bytes.len()` bytes of the capacity.
     unsafe { out.set_len(out.len() + bytes.len()) }
 }
 

@@ -108,14 +108,17 @@ impl Reading {
         let body = &body[..dialect.whole_rows(body.as_bytes(), whole, 0)];
         let (mut rows, mut spans, mut starts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut line, mut after_blank) = (1 + u64::from(skip > 0), false);
-        let mut next_row = tokenize::rows(body.as_bytes(), &dialect);
+        let mut next_row = tokenize::rows(body.as_bytes(), 0, &dialect);
         while let Some(row) = next_row(&mut starts).filter(|_| rows.len() < ROWS_SEARCHED) {
             let number = line;
             line += 1 + count_lines(&body.as_bytes()[row.bytes.clone()]);
             if row.form == Form::Blank {
                 after_blank = true;
             } else if row.form != Form::Comment && number >= options.header_row.unwrap_or(0) as u64 {
-                let cells = dialect.values(body, &starts[..starts.len().min(4 * limits::FIELDS)]);
+                let cells = dialect
+                    .values(body, &starts[..starts.len().min(4 * limits::FIELDS)])
+                    .map(Into::into)
+                    .collect();
                 rows.push(SampleRow { number, after_blank: std::mem::take(&mut after_blank), cells });
                 spans.push(skip + row.bytes.start..skip + row.bytes.end);
             }
@@ -184,7 +187,7 @@ impl Reading {
         };
         let padded = Dialect { padded: true, ..self.dialect.clone() };
         let (header, mut starts) = (text[self.spans[index].clone()].trim_end().as_bytes(), Vec::new());
-        tokenize::rows(header, &padded)(&mut starts);
+        tokenize::rows(header, 0, &padded)(&mut starts);
         let later_fields = starts.get(1..starts.len().saturating_sub(1)).unwrap_or_default();
         let spaced = |start: &u32| header.get(*start as usize) == Some(&b' ');
         let named_fields = later_fields.strip_suffix(&[header.len() as u32]).unwrap_or(later_fields);

@@ -57,7 +57,7 @@ fn same_names(a: &[Field], b: &[Field]) -> bool {
 fn lay_out(style: &Style, rows: &str, from: &[Field], to: &[Field], out: &mut Vec<u8>) {
     let places: foldhash::HashMap<_, _> = from.iter().map(|field| &field.name).zip(0..).collect();
     let sources: Vec<Option<usize>> = to.iter().map(|field| places.get(&field.name).copied()).collect();
-    let (mut next_row, mut starts) = (tokenize::rows(rows.as_bytes(), &style.dialect), Vec::new());
+    let (mut next_row, mut starts) = (tokenize::rows(rows.as_bytes(), 0, &style.dialect), Vec::new());
     let (mut cells, mut scratch) = (vec![String::new(); from.len()], String::new());
     while next_row(&mut starts).is_some() {
         for (cell, pair) in cells.iter_mut().zip(starts.windows(2)) {

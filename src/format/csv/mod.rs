@@ -1,8 +1,10 @@
 //! CSV and TSV.
 
+mod decode;
 mod detect;
 mod late_fields;
 mod read;
+mod regular;
 mod tokenize;
 mod write;
 

@@ -1,8 +1,10 @@
 //! Finds the records and fields of CSV text. A quote counts only at the start of a field.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::value::scan::{self, Lanes, equal};
+use crate::value::{TextOut, cpu};
 
 #[derive(Clone)]
 pub struct Dialect {
@@ -24,8 +26,8 @@ struct Marks<'a, C, S> {
 }
 
 impl<'a, C: Fn(Lanes) -> Lanes, S: Fn(Lanes) -> Lanes> Marks<'a, C, S> {
-    fn new(bytes: &'a [u8], class: C, separators: S) -> Self {
-        Marks { bytes, class, separators, block_end: 0, bits: 0, separator_bits: 0 }
+    fn new(bytes: &'a [u8], from: usize, class: C, separators: S) -> Self {
+        Marks { bytes, class, separators, block_end: from, bits: 0, separator_bits: 0 }
     }
 
     /// The next position, or the length of the text if there is none. `pass` is told each separator before it.
@@ -118,8 +120,9 @@ impl Dialect {
     }
 
     /// The quoted fields of `bytes`. One that is not closed runs to the end.
+    #[inline(always)]
     fn quoted_fields(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let mut quotes = Marks::new(bytes, |lanes| equal(lanes, b'"'), |_| Lanes::splat(0));
+        let mut quotes = Marks::new(bytes, 0, |lanes| equal(lanes, b'"'), |_| Lanes::splat(0));
         let mut fields = Vec::new();
         let (mut searched, mut in_comment) = (0, self.is_comment(bytes));
         loop {
@@ -142,7 +145,10 @@ impl Dialect {
     /// The length of the whole rows in `bytes`, but for the last `spare` records. `whole` says that no
     /// more text follows.
     pub fn whole_rows(&self, bytes: &[u8], whole: bool, spare: usize) -> usize {
-        let mut quoted = self.quoted_fields(bytes);
+        let mut quoted = cpu::boosted(
+            #[inline(always)]
+            || self.quoted_fields(bytes),
+        );
         // Gives the start of the row that `position` is in.
         let mut row_start = |mut position: usize| loop {
             quoted.truncate(quoted.partition_point(|field| field.start < position));
@@ -176,35 +182,43 @@ impl Dialect {
         first: bool,
         scratch: &'a mut String,
     ) -> &'a str {
+        match self.field(text, start, next, first) {
+            (field, true) => undouble(field, scratch),
+            (field, false) => field,
+        }
+    }
+
+    /// The values of the fields that `starts` bounds.
+    pub fn values<'a>(&self, text: &'a str, starts: &[u32]) -> impl Iterator<Item = Cow<'a, str>> {
+        starts.windows(2).enumerate().map(move |(index, pair)| {
+            match self.field(text, pair[0], pair[1], index == 0) {
+                (field, true) => undouble(field, &mut String::new()).to_owned().into(),
+                (field, false) => field.into(),
+            }
+        })
+    }
+
+    /// A field without the quotes around it, and whether quotes are doubled in it.
+    #[inline(always)]
+    fn field<'a>(&self, text: &'a str, start: u32, next: u32, first: bool) -> (&'a str, bool) {
         let mut field = &text[start as usize..next as usize - self.delimiter.len()];
         if self.padded && !first {
             field = field.trim_start_matches(' ');
         }
-        if field.starts_with('"') { unquote(field, scratch) } else { field }
-    }
-
-    /// The values of the fields that `starts` bounds.
-    pub fn values(&self, text: &str, starts: &[u32]) -> Vec<String> {
-        let value = |(index, pair): (usize, &[u32])| {
-            self.value(text, pair[0], pair[1], index == 0, &mut String::new()).to_owned()
-        };
-        starts.windows(2).enumerate().map(value).collect()
+        let Some(inner) = field.strip_prefix('"').map(str::trim_ascii_end) else { return (field, false) };
+        let inner = inner.strip_suffix('"').unwrap_or(inner);
+        (inner, scan::any(inner.as_bytes(), |lanes| equal(lanes, b'"')))
     }
 }
 
-#[inline]
-fn unquote<'a>(field: &'a str, scratch: &'a mut String) -> &'a str {
-    let inner = field[1..].trim_ascii_end();
-    let mut inner = inner.strip_suffix('"').unwrap_or(inner);
-    if !scan::any(inner.as_bytes(), |lanes| equal(lanes, b'"')) {
-        return inner;
-    }
+fn undouble<'a>(mut inner: &str, scratch: &'a mut String) -> &'a str {
     scratch.clear();
+    scratch.reserve(inner.len());
     while let Some(at) = scan::find(inner.as_bytes(), |lanes| equal(lanes, b'"')) {
-        scratch.push_str(&inner[..=at]);
+        scratch.put(&inner[..=at]);
         inner = inner[at + 1..].strip_prefix('"').unwrap_or(&inner[at + 1..]);
     }
-    scratch.push_str(inner);
+    scratch.put(inner);
     scratch
 }
 
@@ -225,15 +239,19 @@ pub enum Form {
     Unclosed(usize),
 }
 
-/// Gives the next row of `bytes` on each call. It appends to its argument where each field starts, and
+/// Gives the rows of `bytes` after `from`, one a call. It appends to its argument where each field starts, and
 /// then where one more would.
 #[inline(always)]
-pub fn rows<'a>(bytes: &'a [u8], dialect: &'a Dialect) -> impl FnMut(&mut Vec<u32>) -> Option<Row> + 'a {
+pub fn rows<'a>(
+    bytes: &'a [u8],
+    from: usize,
+    dialect: &'a Dialect,
+) -> impl FnMut(&mut Vec<u32>) -> Option<Row> + 'a {
     let delimiter = dialect.delimiter.as_bytes();
     let (lead, width) = (delimiter[0], delimiter.len());
     let leads = Lanes::splat(lead);
-    let mut marks = Marks::new(bytes, scan::quote_or_control, move |lanes: Lanes| lanes.simd_eq(leads));
-    let mut position = 0;
+    let mut marks = Marks::new(bytes, from, scan::quote_or_control, move |lanes: Lanes| lanes.simd_eq(leads));
+    let mut position = from;
     #[inline(always)]
     move |starts| {
         let start = position;

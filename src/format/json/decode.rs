@@ -247,7 +247,9 @@ fn read_members(text: &str, columns: &mut KeyedColumns, scratch: &mut String) ->
         rest = after(after_key, ':').ok_or(None)?;
         rest = match json::plain_string(rest) {
             Some((value, rest)) => {
-                column.into_iter().for_each(|column| column.push(Value::Text(value)));
+                if let Some(column) = column {
+                    column.push(Value::Text(value));
+                }
                 rest
             }
             None => &rest[read_other(rest, column, scratch).map_err(flaw)?..],
@@ -260,8 +262,10 @@ fn read_members(text: &str, columns: &mut KeyedColumns, scratch: &mut String) ->
 /// Reads the value that `text` begins with, and gives its length.
 #[inline(always)]
 fn read_other(text: &str, column: Option<&mut Builder>, scratch: &mut String) -> Result<usize, JsonError> {
-    if let Some((nested, rest)) = json::plain_nested(text) {
-        column.into_iter().for_each(|column| column.push(nested));
+    if let Some((value, rest)) = json::plain_value(text) {
+        if let Some(column) = column {
+            column.push(value);
+        }
         return Ok(text.len() - rest.len());
     }
     let mut parser = Jiter::new(text.as_bytes());

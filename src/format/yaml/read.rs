@@ -297,7 +297,7 @@ impl Records for Items {
     }
 
     /// As JSON, which spells out what aliases and merge keys stood for.
-    fn as_read(&self, row: usize) -> AsRead {
+    fn as_read(&self, row: usize) -> AsRead<'_> {
         AsRead::Raw(match &self.items[row] {
             (_, Item::Parsed(node)) => as_json(node),
             (line, Item::Piece(piece)) => {

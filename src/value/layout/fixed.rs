@@ -17,11 +17,15 @@ const MINUTE: usize = 5;
 const SECOND: usize = 6;
 
 const LONGEST: usize = 32;
+/// The digits that follow the longest text: what each pair is if the layout lacks it.
+const ABSENT: [[u8; 2]; 8] = [[0, 0], [0, 0], [0, 1], [0, 1], [0, 0], [0, 0], [0, 0], [0, 0]];
 
 /// A moment with its parts. The compiler works out only those that are used.
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub moment: Moment,
+    /// The day on its own calendar, if that is in the years 1 to 9999.
+    pub days: Option<i32>,
     date: [u32; 3],
     clock: [u32; 3],
 }
@@ -30,7 +34,12 @@ impl From<Moment> for Reading {
     #[inline(always)]
     fn from(moment: Moment) -> Self {
         let (days, second) = (moment.seconds.div_euclid(SECONDS_A_DAY) as i32, moment.second_of_day());
-        Reading { moment, date: year_month_day(days), clock: [second / 3600, second / 60 % 60, second % 60] }
+        Reading {
+            moment,
+            days: moment.days(),
+            date: year_month_day(days),
+            clock: [second / 3600, second / 60 % 60, second % 60],
+        }
     }
 }
 
@@ -42,6 +51,7 @@ pub struct Fixed {
     leeway: [u8; LONGEST],
     /// Where each pair of digits begins. One that the layout lacks lies past the longest text.
     places: [u8; 7],
+    has_century: bool,
     has_clock: bool,
 }
 
@@ -79,19 +89,15 @@ impl Fixed {
             length,
             template: padded(template, 0),
             leeway: padded(leeway, u8::MAX),
-            places: places.map(|place| place.unwrap_or(LONGEST as u8)),
+            places: std::array::from_fn(|pair| places[pair].unwrap_or((LONGEST + 2 * pair) as u8)),
+            has_century: places[CENTURY].is_some(),
             has_clock: places[HOUR..].iter().any(Option::is_some),
         })
     }
 
     #[inline(always)]
     fn place(&self, pair: usize) -> usize {
-        usize::from(self.places[pair]).min(LONGEST)
-    }
-
-    #[inline(always)]
-    fn lacks(&self, pair: usize) -> bool {
-        usize::from(self.places[pair]) == LONGEST
+        usize::from(self.places[pair] % 64)
     }
 
     /// `None` also for text that the general reader would forgive.
@@ -111,27 +117,31 @@ impl Fixed {
         if length != self.length || fits.to_bitmask() != 0xFFFF {
             return None;
         }
-        let digits: [u8; 48] = bytemuck::cast([low, high, Lanes::splat(0)]);
-        let pair =
-            |pair: usize| u32::from(digits[self.place(pair)]) * 10 + u32::from(digits[self.place(pair) + 1]);
-        let year = if self.lacks(CENTURY) { full_year(pair(YEAR)) } else { pair(CENTURY) * 100 + pair(YEAR) };
-        let (month, day) =
-            (pair(MONTH) + u32::from(self.lacks(MONTH)), pair(DAY) + u32::from(self.lacks(DAY)));
-        let mut moment = Moment::from_days(days_from_civil(year as i32, month, day)?);
-        let clock @ [hour, minute, second] =
-            if self.has_clock { [pair(HOUR), pair(MINUTE), pair(SECOND)] } else { [0; 3] };
-        moment.seconds += i64::from(hour * 3600 + minute * 60 + second);
-        (hour < 24 && minute < 60 && second < 60).then_some(Reading {
-            moment,
-            date: [year, month, day],
-            clock,
-        })
+        let zeros = Lanes::splat(0);
+        let digits: [u8; 96] = bytemuck::cast([low, high, bytemuck::cast(ABSENT), zeros, zeros, zeros]);
+        let pair = |pair: usize| {
+            let both: u16 = bytemuck::pod_read_unaligned(&digits[self.place(pair)..][..2]);
+            u32::from(both.wrapping_mul(10 << 8 | 1) >> 8)
+        };
+        let year = if self.has_century { pair(CENTURY) * 100 + pair(YEAR) } else { full_year(pair(YEAR)) };
+        let days = days_from_civil(year as i32, pair(MONTH), pair(DAY))?;
+        let (moment, date) = (Moment::from_days(days), [year, pair(MONTH), pair(DAY)]);
+        let mut reading = Reading { moment, days: Some(days), date, clock: [0; 3] };
+        if self.has_clock {
+            let (hour, minute, second) = (pair(HOUR), pair(MINUTE), pair(SECOND));
+            if hour >= 24 || minute >= 60 || second >= 60 {
+                return None;
+            }
+            reading.moment.seconds += i64::from(hour * 3600 + minute * 60 + second);
+            reading.clock = [hour, minute, second];
+        }
+        Some(reading)
     }
 
     /// The text, and its length.
     #[inline(always)]
     pub fn format(&self, Reading { date: [year, month, day], clock, .. }: Reading) -> ([u8; LONGEST], usize) {
-        let mut text = [0; LONGEST + 2];
+        let mut text = [0; 65];
         text[..LONGEST].copy_from_slice(&self.template);
         let mut put =
             |pair: usize, number: u32| text[self.place(pair)..][..2].copy_from_slice(&digit_pair(number));
@@ -144,7 +154,6 @@ impl Fixed {
             put(MINUTE, clock[1]);
             put(SECOND, clock[2]);
         }
-        let [text @ .., _, _] = text;
-        (text, self.length)
+        (bytemuck::pod_read_unaligned(&text[..LONGEST]), self.length)
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use polars::prelude::Column;
 use polars_arrow::array::{Array, PrimitiveArray};
 use polars_arrow::bitmap::Bitmap;
 use polars_parquet::parquet::encoding::hybrid_rle::Encoder;
@@ -14,8 +15,9 @@ use polars_parquet::write::{
 use polars_parquet_format::thrift::protocol::TCompactOutputProtocol;
 use polars_parquet_format::{DataPageHeader, DictionaryPageHeader, Encoding, PageHeader, PageType};
 
-use super::statistics::Statistics;
-use crate::value::{Cells, TextMap, TextOut, Value};
+use super::statistics::{Statistics, TextBounds};
+use crate::value::grouping::{Grouper, Groups};
+use crate::value::{Cells, TextOut};
 
 /// The levels below 1 are hardly faster, and make the file a third larger.
 const ZSTD_LEVEL: i32 = 1;
@@ -48,53 +50,42 @@ impl Pages {
 }
 
 /// A batch of a text column.
-pub struct Texts<'a> {
+pub struct Texts {
     /// Without the nulls.
-    values: Vec<&'a str>,
+    values: Column,
     rows: usize,
     validity: Option<Bitmap>,
 }
 
-/// Texts as positions in a list of the distinct ones.
-pub struct Indexed<'a> {
-    pub distinct: Vec<&'a str>,
-    pub indices: Vec<u32>,
-}
-
-impl<'a> Texts<'a> {
+impl Texts {
     /// The column holds nothing but text and nulls.
-    pub fn of(cells: Cells<'a>) -> Self {
-        let mut values = Vec::with_capacity(cells.len());
-        cells.for_each(|_, value| {
-            if let Value::Text(text) = value {
-                values.push(text);
-            }
-        });
-        let validity =
-            (values.len() < cells.len()).then(|| cells.iter().map(|value| !value.is_null()).collect());
-        Texts { values, rows: cells.len(), validity }
+    pub fn of(column: &Column) -> Self {
+        let validity = column.rechunk_validity().filter(|_| column.has_nulls());
+        Texts { values: column.drop_nulls(), rows: column.len(), validity }
     }
 
-    /// `None` if nearly all values differ.
-    pub fn indexed(&self) -> Option<Indexed<'a>> {
-        let mut positions = TextMap::default();
-        let (mut distinct, mut indices) = (Vec::new(), Vec::with_capacity(self.values.len()));
-        for (seen, &text) in self.values.iter().enumerate() {
-            if seen == SAMPLE && distinct.len() > SAMPLE * 15 / 16 {
-                return None;
-            }
-            let known = positions.get(text).copied();
-            indices.push(known.unwrap_or(distinct.len() as u32));
-            if known.is_none() {
-                positions.insert(text, distinct.len() as u32);
-                distinct.push(text);
-            }
+    /// Groups equal texts, unless nearly all differ.
+    pub fn indexed(&self) -> Option<Groups> {
+        let (cells, mut grouper, mut groups) = (Cells::of(&self.values), Grouper::new(1), Groups::default());
+        grouper.group(cells.len().min(SAMPLE), &[cells], &mut groups);
+        if cells.len() > SAMPLE && groups.new.len() > SAMPLE * 15 / 16 {
+            return None;
         }
-        Some(Indexed { distinct, indices })
+        grouper.group(cells.len(), &[cells], &mut groups);
+        Some(groups)
+    }
+
+    pub fn distinct(&self, groups: &Groups) -> impl Iterator<Item = &str> {
+        let cells = Cells::of(&self.values);
+        groups.new.iter().map(move |row| cells.get(*row).ready_text().unwrap_or_default())
     }
 
     pub fn bytes(&self) -> usize {
-        self.values.iter().map(|text| 4 + text.len()).sum()
+        4 * self.values.len() + Cells::of(&self.values).text_bytes()
+    }
+
+    fn nulls(&self) -> usize {
+        self.rows - self.values.len()
     }
 
     /// What a page begins with: which rows are null.
@@ -119,22 +110,30 @@ impl Packer {
 
     pub fn plain_texts(&mut self, texts: &Texts) -> Result<Pages> {
         let mut body = texts.levels(texts.bytes())?;
-        write_plain(texts.values.iter().copied(), &mut body);
-        let statistics = Statistics::of_texts(&texts.values, texts.rows - texts.values.len());
+        let mut bounds = TextBounds::default();
+        Cells::of(&texts.values).specialized(
+            #[inline(always)]
+            |cells| {
+                for row in 0..cells.len() {
+                    let text = cells.get(row).ready_text().unwrap_or_default();
+                    write_plain(text, &mut body);
+                    bounds.add(text);
+                }
+            },
+        );
+        let statistics = bounds.into_statistics(texts.nulls());
         Ok(Pages { statistics: Some(statistics), ..self.data_page(&body, texts.rows, Encoding::PLAIN)? })
     }
 
     /// `entries` says where each of the distinct texts is in the dictionary.
-    pub fn indexed_texts(&mut self, texts: &Texts, indexed: &Indexed, entries: &[u32]) -> Result<Pages> {
+    pub fn indexed_texts(&mut self, texts: &Texts, indexed: &Groups, entries: &[u32]) -> Result<Pages> {
         let width = entries.iter().max().and_then(|last| last.checked_ilog2()).unwrap_or(0) as usize + 1;
-        let mut body = texts.levels(indexed.indices.len() * width / 8)?;
+        let mut body = texts.levels(indexed.of_row.len() * width / 8)?;
         body.push(width as u8);
-        u32::bitpacked_encode(
-            &mut body,
-            indexed.indices.iter().map(|index| entries[*index as usize]),
-            width,
-        )?;
-        let statistics = Statistics::of_texts(&indexed.distinct, texts.rows - texts.values.len());
+        u32::bitpacked_encode(&mut body, indexed.of_row.iter().map(|index| entries[*index as usize]), width)?;
+        let mut bounds = TextBounds::default();
+        texts.distinct(indexed).for_each(|text| bounds.add(text));
+        let statistics = bounds.into_statistics(texts.nulls());
         Ok(Pages {
             statistics: Some(statistics),
             ..self.data_page(&body, texts.rows, Encoding::RLE_DICTIONARY)?
@@ -146,7 +145,7 @@ impl Packer {
             return Ok(Pages::default());
         }
         let mut body = Vec::new();
-        write_plain(dictionary.iter().map(|text| &**text), &mut body);
+        dictionary.iter().for_each(|text| write_plain(text, &mut body));
         let header = DictionaryPageHeader::new(dictionary.len() as i32, Encoding::PLAIN, None);
         Ok(Pages { encodings: vec![Encoding::PLAIN], ..self.page(&body, None, Some(header))? })
     }
@@ -204,11 +203,10 @@ impl Packer {
     }
 }
 
-fn write_plain<'a>(texts: impl Iterator<Item = &'a str>, out: &mut Vec<u8>) {
-    for text in texts {
-        out.put_ascii((text.len() as u32).to_le_bytes());
-        out.put(text);
-    }
+#[inline(always)]
+fn write_plain(text: &str, out: &mut Vec<u8>) {
+    out.put_ascii((text.len() as u32).to_le_bytes());
+    out.put(text);
 }
 
 fn repeats_itself(array: &dyn Array) -> bool {

@@ -39,17 +39,6 @@ impl Statistics {
         Statistics { nulls: array.null_count(), bounds, unbounded }
     }
 
-    pub fn of_texts(texts: &[&str], nulls: usize) -> Self {
-        // The first eight bytes, as a number, settle nearly every comparison.
-        let start = |text: &str| match text.as_bytes().first_chunk() {
-            Some(start) => u64::from_be_bytes(*start),
-            None => text.bytes().zip((0..8).rev()).map(|(byte, at)| u64::from(byte) << (8 * at)).sum(),
-        };
-        let keyed = texts.iter().map(|text| (start(text), *text));
-        let bounds = extremes(keyed, |(_, text)| Bound::Text(text.bytes().take(LONGEST_BOUND + 1).collect()));
-        Statistics { nulls, bounds, unbounded: false }
-    }
-
     /// The distance between the bounds of whole numbers.
     pub fn spread(&self) -> Option<u64> {
         match self.bounds {
@@ -90,6 +79,39 @@ impl Statistics {
             None,
             None,
         )
+    }
+}
+
+/// The least and the greatest of some texts, each after its first eight bytes as a number. Those settle
+/// nearly every comparison.
+pub struct TextBounds<'a> {
+    least: (u64, &'a str),
+    most: (u64, &'a str),
+}
+
+impl Default for TextBounds<'_> {
+    /// They cross until there is a text.
+    fn default() -> Self {
+        TextBounds { least: (u64::MAX, ""), most: (0, "") }
+    }
+}
+
+impl<'a> TextBounds<'a> {
+    #[inline(always)]
+    pub fn add(&mut self, text: &'a str) {
+        let start = match text.as_bytes().first_chunk() {
+            Some(start) => u64::from_be_bytes(*start),
+            None => text.bytes().zip((0..8).rev()).map(|(byte, at)| u64::from(byte) << (8 * at)).sum(),
+        };
+        if start <= self.least.0 || start >= self.most.0 {
+            (self.least, self.most) = (self.least.min((start, text)), self.most.max((start, text)));
+        }
+    }
+
+    pub fn into_statistics(self, nulls: usize) -> Statistics {
+        let bound = |(_, text): (u64, &str)| Bound::Text(text.bytes().take(LONGEST_BOUND + 1).collect());
+        let bounds = (self.least <= self.most).then(|| (bound(self.least), bound(self.most)));
+        Statistics { nulls, bounds, unbounded: false }
     }
 }
 

@@ -15,13 +15,14 @@ use polars_parquet_format::thrift::protocol::TCompactOutputProtocol;
 use polars_parquet_format::{ColumnChunk, ColumnMetaData, CompressionCodec, RowGroup};
 
 use super::MAGIC;
-use super::pages::{Dictionary, Indexed, Packer, Pages, Texts};
+use super::pages::{Dictionary, Packer, Pages, Texts};
 use super::statistics::Statistics;
 use crate::format::arrow::arrays;
 use crate::format::options::DestinationOptions;
 use crate::format::output::Output;
 use crate::format::sink::{Refusal, Rows, Sink, SinkRequest};
 use crate::format::turn::{Turn, Turnstile};
+use crate::value::grouping::Groups;
 use crate::value::{Builder, Cells, Field, Value};
 
 /// A row group ends at this many rows, or when it takes this much memory.
@@ -52,10 +53,10 @@ pub fn create(options: &DestinationOptions, request: &SinkRequest) -> Result<Box
 }
 
 /// One batch of a primitive column.
-enum Leaf<'a> {
+enum Leaf {
     Done(Pages),
     /// Text that repeats itself, and so waits for the row group's dictionary.
-    Repeating(Texts<'a>, Indexed<'a>),
+    Repeating(Texts, Groups),
 }
 
 struct OpenGroup {
@@ -74,8 +75,8 @@ impl OpenGroup {
     fn admit(&mut self, at: usize, leaf: &Leaf) -> Option<Vec<u32>> {
         let (dictionary, room) = &mut self.dictionaries[at];
         match leaf {
-            Leaf::Repeating(_, indexed) if *room > 0 && !indexed.distinct.is_empty() => {
-                self.bytes += 2 * indexed.indices.len();
+            Leaf::Repeating(texts, indexed) if *room > 0 && !indexed.new.is_empty() => {
+                self.bytes += 2 * indexed.of_row.len();
                 let mut entry = |text: &str| {
                     dictionary.get_index_of(text).unwrap_or_else(|| {
                         *room = room.saturating_sub(text.len() + ENTRY_BYTES);
@@ -83,7 +84,7 @@ impl OpenGroup {
                         dictionary.insert_full(text.into()).0
                     })
                 };
-                return Some(indexed.distinct.iter().map(|text| entry(text) as u32).collect());
+                return Some(texts.distinct(indexed).map(|text| entry(text) as u32).collect());
             }
             Leaf::Repeating(texts, _) => self.bytes += texts.bytes(),
             Leaf::Done(pages) => self.bytes += pages.bytes.len(),
@@ -100,7 +101,7 @@ impl OpenGroup {
 }
 
 impl ParquetSink {
-    fn encode<'a>(&self, rows: &'a Rows, packer: &mut Packer) -> Result<Vec<Leaf<'a>>> {
+    fn encode(&self, rows: &Rows, packer: &mut Packer) -> Result<Vec<Leaf>> {
         let mut leaves = Vec::new();
         let columns = self.schema.iter_values().zip(self.parquet_schema.fields());
         for (values, (column, parquet_column)) in rows.columns.iter().zip(columns) {
@@ -109,7 +110,7 @@ impl ParquetSink {
                 leaves.extend(pages.into_iter().map(Leaf::Done));
                 continue;
             }
-            let texts = Texts::of(Cells::of(values));
+            let texts = Texts::of(values);
             leaves.push(match texts.indexed() {
                 Some(indexed) => Leaf::Repeating(texts, indexed),
                 None => Leaf::Done(packer.plain_texts(&texts)?),
