@@ -108,19 +108,21 @@ impl<'a> Intake<'a> {
                 .rejections
                 .push(Rejection { origin: read.malformed(malformed, index), problems: vec![problem] });
         }
-        let mut emit = |mut piece: Piece, last, tally: &mut Tally| {
+        let mut emit = |mut piece: Piece, last: bool, tally: &mut Tally| {
             let bad = tally
                 .rejected
                 .drain(..)
                 .map(|(record, problems)| Rejection { origin: read.origin(record), problems });
             notes.rejections.extend(bad);
-            if self.context.job.errors.mode == ErrorMode::Halt {
+            let halts = self.context.job.errors.mode == ErrorMode::Halt && !notes.rejections.is_empty();
+            if halts {
                 cut_at_first_rejection(&mut piece, &notes);
             }
             let origins = Origins::Read(&read, piece.records);
             let cargo =
                 Cargo { rows: piece.rows, operands: piece.operands, subjects: &plan.subjects, origins };
-            stage.push(cargo, &turn.part(last), &mut notes)
+            // A batch that ends the run keeps its turn, or the next might reach a pipe before the run stops.
+            stage.push(cargo, &turn.part(last && !halts), &mut notes)
         };
         let tally = plan.execute(batch.rows, inputs, &self.sightings, &mut emit)?;
         (notes.counts.filtered, notes.counts.expanded) = (tally.filtered, tally.expanded);

@@ -225,6 +225,18 @@ fn a_closed_pipe_ends_the_run_quietly() {
 }
 
 #[test]
+fn no_row_after_the_first_bad_record_reaches_a_pipe() {
+    let folder = Folder::new();
+    let long = "x".repeat(100_000);
+    folder.write("in.csv", format!("id,text\n1,{long}\nbad\n{}", format!("2,{long}\n").repeat(20)));
+    for _ in 0..30 {
+        let mut command = folder.command("convert in.csv --to csv --threads 8");
+        let ran = finish(command.env("COLANDER_BATCH_BYTES", "1"), b"").exited(1);
+        assert!(ran.stdout == format!("id,text\n1,{long}\n"), "{} rows came", ran.stdout.lines().count());
+    }
+}
+
+#[test]
 fn a_closed_log_does_not_stop_the_run() {
     let folder = Folder::new();
     let mut child = in_mid_run(folder.command("convert - out.csv --from csv --on-error skip"));
