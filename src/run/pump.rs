@@ -1,8 +1,9 @@
 //! Hands numbered pieces of work to threads, and settles their results in order.
 
+use std::iter::Peekable;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::Scope;
 
 use anyhow::{Result, anyhow};
@@ -12,15 +13,21 @@ use crate::format::turn::{Turn, Turnstile};
 /// Calls `next` on one thread at a time, `work` on up to `threads` at once, and `settle` in the order
 /// of `next`. `work` may give back a part of its input, to be worked on and settled next.
 /// Gives the first error in that order; a panic is an error too.
-pub fn pump<W, R>(
+pub fn pump<W: Send, R>(
     threads: usize,
-    next: impl FnMut() -> Result<Option<W>> + Send,
+    mut next: impl FnMut() -> Result<Option<W>> + Send,
     work: impl Fn(W, &Turn) -> Result<(R, Option<W>)> + Sync,
     settle: impl FnMut(R) -> Result<()> + Send,
 ) -> Result<()> {
+    let mut ended = false;
+    let pieces = std::iter::from_fn(move || {
+        let piece = if ended { None } else { guarded(&mut next).transpose() };
+        ended = !matches!(piece, Some(Ok(_)));
+        piece
+    });
     let pump = Pump {
         threads: threads as u64,
-        queue: Mutex::new((0, Some(next))),
+        queue: Mutex::new((0..).zip(pieces).peekable()),
         work,
         results: Turnstile::new((settle, Ok(()))),
         stopped: Arc::default(),
@@ -29,10 +36,9 @@ pub fn pump<W, R>(
     pump.results.into_inner().1
 }
 
-struct Pump<N, F, S> {
+struct Pump<N: Iterator, F, S> {
     threads: u64,
-    /// The number of the next piece, and its maker until it has no more.
-    queue: Mutex<(u64, Option<N>)>,
+    queue: Mutex<Peekable<N>>,
     work: F,
     results: Turnstile<(S, Result<()>)>,
     stopped: Arc<AtomicBool>,
@@ -40,16 +46,17 @@ struct Pump<N, F, S> {
 
 impl<W, R, N, F, S> Pump<N, F, S>
 where
-    N: FnMut() -> Result<Option<W>> + Send,
+    W: Send,
+    N: Iterator<Item = (u64, Result<W>)> + Send,
     F: Fn(W, &Turn) -> Result<(R, Option<W>)> + Sync,
     S: FnMut(R) -> Result<()> + Send,
 {
     fn serve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         // Each thread has a batch to itself, so Polars need not share one out.
         polars_async::executor::ALLOW_RAYON_THREADS.set(false);
-        while let Some((number, piece)) = self.take() {
+        while let Some((number, piece)) = self.queue().and_then(|mut queue| queue.next()) {
             // Threads start as work turns up. If one cannot, the others do its share.
-            if number + 1 < self.threads {
+            if number + 1 < self.threads && self.queue().is_some_and(|mut queue| queue.peek().is_some()) {
                 let _ =
                     std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, || self.serve(scope));
             }
@@ -71,14 +78,8 @@ where
         }
     }
 
-    fn take(&self) -> Option<(u64, Result<W>)> {
-        let mut queue = self.queue.lock().ok().filter(|_| !self.stopped.load(Relaxed))?;
-        let piece = guarded(queue.1.as_mut()?).transpose();
-        if !matches!(piece, Some(Ok(_))) {
-            queue.1 = None;
-        }
-        queue.0 += 1;
-        Some((queue.0 - 1, piece?))
+    fn queue(&self) -> Option<MutexGuard<'_, Peekable<N>>> {
+        self.queue.lock().ok().filter(|_| !self.stopped.load(Relaxed))
     }
 }
 

@@ -92,7 +92,7 @@ pub fn gatherers<'a>(context: &'a Context, plan: &Plan, load: &'a Load<'a>) -> V
 }
 
 /// Calls `push` for each of `items`, on all threads, and settles what it notes in order.
-pub fn release_each<T>(
+pub fn release_each<T: Send>(
     context: &Context,
     mut items: impl Iterator<Item = T> + Send,
     ledger: &mut Ledger,
