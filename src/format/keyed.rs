@@ -67,24 +67,13 @@ impl<'a> KeyedColumns<'a> {
         self.rows * self.built >= limits::BATCH_CELLS
     }
 
-    /// The key that the record is likely to have next.
-    #[inline(always)]
-    pub fn expected_key(&self) -> Option<&str> {
-        self.fields.get_index(self.next).map(|(key, _)| &**key)
-    }
-
     /// Gives the current record this key. If the job reads it, exactly one value must then be pushed.
     #[inline(always)]
     pub fn field(&mut self, key: &str) -> Result<Option<&mut Builder>, KeyError> {
-        if !self.expected_key().is_some_and(|expected| scan::same(expected.as_bytes(), key.as_bytes())) {
+        let expected = self.fields.get_index(self.next);
+        if !expected.is_some_and(|(expected, _)| scan::same(expected.as_bytes(), key.as_bytes())) {
             self.next = self.find_or_add(key)?;
         }
-        self.expected_field()
-    }
-
-    /// [`KeyedColumns::field`] for the key that [`KeyedColumns::expected_key`] gave.
-    #[inline(always)]
-    pub fn expected_field(&mut self) -> Result<Option<&mut Builder>, KeyError> {
         let slot = &mut self.fields[self.next];
         self.next += 1;
         if slot.filled > self.rows {

@@ -6,7 +6,7 @@ use polars_utils::idx_map::bytes_idx_map::{BytesIndexMap, Entry};
 
 use super::totals::{Position, Summands, Total};
 use crate::plan::ordering;
-use crate::value::grouping::{Grouper, Groups};
+use crate::value::grouping::Grouper;
 use crate::value::{Cells, Literal, Value, scan};
 
 pub const TOO_LARGE: &str = "a sum is too large";
@@ -44,8 +44,7 @@ impl OwnGroups {
     }
 
     pub fn add(&mut self, turn: u64, rows: usize, by: &[Cells], summands: Vec<Summands>) -> Result<()> {
-        let (mut groups, table) = (Groups::default(), &mut self.table);
-        self.grouper.group(rows, by, &mut groups);
+        let (groups, table) = (self.grouper.group(rows, by), &mut self.table);
         table.first_rows.extend(groups.new.iter().map(|row| (turn, self.rows + row)));
         for (values, cells) in table.by.iter_mut().zip(by) {
             let new = groups.new.iter().map(|row| cells.get(*row));

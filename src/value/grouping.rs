@@ -25,7 +25,6 @@ pub struct Grouper {
 }
 
 /// The groups of some rows. They are numbered in the order of their first rows.
-#[derive(Default)]
 pub struct Groups {
     pub of_row: Vec<u32>,
     /// The first row of each group that is new.
@@ -50,11 +49,11 @@ impl Grouper {
         size_of_val(&*self.codes) + self.text_bytes
     }
 
-    /// Adds to `groups` the first `rows` of `columns` that it does not have yet.
-    pub fn group(&mut self, rows: usize, columns: &[Cells], groups: &mut Groups) {
-        let (done, mut codes) = (groups.of_row.len(), vec![0; TILE_ROWS * self.width]);
-        groups.of_row.resize(rows, 0);
-        for (first, of_row) in (done..).step_by(TILE_ROWS).zip(groups.of_row[done..].chunks_mut(TILE_ROWS)) {
+    /// Groups `rows` more rows, whose keys are in `columns`.
+    pub fn group(&mut self, rows: usize, columns: &[Cells]) -> Groups {
+        let mut groups = Groups { of_row: vec![0; rows], new: Vec::new() };
+        let mut codes = vec![0; TILE_ROWS * self.width];
+        for (first, of_row) in (0..).step_by(TILE_ROWS).zip(groups.of_row.chunks_mut(TILE_ROWS)) {
             for (index, cells) in columns.iter().enumerate() {
                 self.encode(cells, first, index, &mut codes);
             }
@@ -69,6 +68,7 @@ impl Grouper {
                 },
             );
         }
+        groups
     }
 
     /// Fills in the code at `index` of each key, for the rows from `first` on.
@@ -182,10 +182,7 @@ mod tests {
                 let column =
                     |picks: &Vec<usize>| picks.iter().map(|at| values[*at]).collect::<Builder>().finish();
                 let columns: Vec<_> = picks.iter().map(column).collect();
-                let (cells, mut groups) =
-                    (columns.iter().map(Cells::of).collect::<Vec<_>>(), Groups::default());
-                grouper.group(rows / 2, &cells, &mut groups);
-                grouper.group(rows, &cells, &mut groups);
+                let groups = grouper.group(rows, &columns.iter().map(Cells::of).collect::<Vec<_>>());
                 for row in 0..rows {
                     let (group, is_new) =
                         expected.insert_full(picks.iter().map(|picks| picks[row]).collect::<Vec<_>>());

@@ -240,12 +240,7 @@ fn read_kept_slowly<'a>(json: &'a str, take: &mut dyn FnMut(Value)) -> Option<&'
 pub fn for_each_item(list: &str, mut visit: impl FnMut(Value)) {
     let mut items = list.strip_prefix('[').filter(|items| *items != "]");
     while let Some(rest) = items {
-        items = read_kept(
-            rest,
-            #[inline(always)]
-            |item| visit(item),
-        )
-        .and_then(|rest| rest.strip_prefix(','));
+        items = read_kept(rest, &mut visit).and_then(|rest| rest.strip_prefix(','));
     }
 }
 

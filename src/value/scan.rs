@@ -137,10 +137,10 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         length if length != b.len() => false,
         0 => true,
-        length @ ..4 => (a[0], a[length / 2], a[length - 1]) == (b[0], b[length / 2], b[length - 1]),
-        ..8 => ends::<u32>(a) == ends(b),
-        ..=16 => ends::<u64>(a) == ends(b),
-        ..=32 => ends::<u128>(a) == ends(b),
+        length @ 1..4 => (a[0], a[length / 2], a[length - 1]) == (b[0], b[length / 2], b[length - 1]),
+        4..8 => ends::<u32>(a) == ends(b),
+        8..=16 => ends::<u64>(a) == ends(b),
+        17..=32 => ends::<u128>(a) == ends(b),
         _ => a == b,
     }
 }

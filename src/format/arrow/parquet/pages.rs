@@ -1,5 +1,7 @@
 //! Encodes and compresses one batch of a column as Parquet pages.
 
+use std::hash::{BuildHasher, Hash};
+
 use anyhow::{Context, Result, bail};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -66,13 +68,10 @@ impl Texts {
 
     /// Groups equal texts, unless nearly all differ.
     pub fn indexed(&self) -> Option<Groups> {
-        let (cells, mut grouper, mut groups) = (Cells::of(&self.values), Grouper::new(1), Groups::default());
-        grouper.group(cells.len().min(SAMPLE), &[cells], &mut groups);
-        if cells.len() > SAMPLE && groups.new.len() > SAMPLE * 15 / 16 {
-            return None;
-        }
-        grouper.group(cells.len(), &[cells], &mut groups);
-        Some(groups)
+        let cells = Cells::of(&self.values);
+        let texts = (0..cells.len()).map(|row| cells.get(row).ready_text());
+        let repeats = cells.len() <= SAMPLE || distinct_in_sample(texts) <= SAMPLE * 15 / 16;
+        repeats.then(|| Grouper::new(1).group(cells.len(), &[cells]))
     }
 
     pub fn distinct(&self, groups: &Groups) -> impl Iterator<Item = &str> {
@@ -210,8 +209,18 @@ fn write_plain(text: &str, out: &mut Vec<u8>) {
 }
 
 fn repeats_itself(array: &dyn Array) -> bool {
-    array.as_any().downcast_ref::<PrimitiveArray<i64>>().is_some_and(|ints| {
-        let sample: foldhash::HashSet<_> = ints.non_null_values_iter().take(SAMPLE).collect();
-        sample.len() < ints.len().min(SAMPLE) * 3 / 4
-    })
+    array
+        .as_any()
+        .downcast_ref::<PrimitiveArray<i64>>()
+        .is_some_and(|ints| distinct_in_sample(ints.non_null_values_iter()) < ints.len().min(SAMPLE) * 3 / 4)
+}
+
+/// Very nearly how many of the first values differ. It is the same in every run, and so is the file.
+fn distinct_in_sample(values: impl Iterator<Item = impl Hash>) -> usize {
+    let mut seen = [0u64; SAMPLE];
+    for value in values.take(SAMPLE) {
+        let hash = foldhash::quality::FixedState::default().hash_one(value) as usize;
+        seen[hash / 64 % SAMPLE] |= 1 << (hash % 64);
+    }
+    seen.iter().map(|bits| bits.count_ones() as usize).sum()
 }
