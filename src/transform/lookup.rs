@@ -1,11 +1,12 @@
 //! Looks values up in a table.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::{LookupFile, LookupTable, Step, Transform, null_for};
 use crate::expr::{common_type, typed};
 use crate::settings::{Context, Section, Setting, choice};
-use crate::value::kernel::{Fault, Results, Term};
+use crate::value::kernel::{Fault, Operand, Results, Term};
 use crate::value::{Literal, Value};
 use crate::yaml_tree::{Data, Node};
 
@@ -92,18 +93,50 @@ fn look_up(input: Term, table: Arc<Table>, on_missing: OnMissing) -> Term {
     let types = table.get().into_iter().flat_map(LookupTable::values).map(|value| typed(value.clone()).1);
     let kept = (on_missing == OnMissing::Keep).then(|| input.ty.clone());
     let ty = common_type([Some(common_type(types)), kept]);
-    input.each(ty, move || {
-        let (table, mut form) = (table.clone(), String::new());
-        #[inline(always)]
-        move |key: Value, results: &mut Results| {
-            let found = table.get().and_then(|table| table.get(key.text_in(&mut form)));
-            results.push(match (found, on_missing) {
-                (Some(found), _) => Ok(found.value()),
-                (None, OnMissing::Keep) => Ok(key),
-                (None, OnMissing::Null) if key.is_blank() => Ok(null_for(key)),
-                (None, OnMissing::Null) => Err(Fault::GiveUp(Value::Null)),
-                (None, OnMissing::Error) => Err("is not a key of the lookup table".into()),
-            });
-        }
+    input.map_batch(ty, move |keys, results| {
+        replace_keys(keys, table.get().unwrap_or(&LookupTable::default()), on_missing, results);
     })
+}
+
+fn replace_keys(keys: &Operand, table: &LookupTable, on_missing: OnMissing, results: &mut Results) {
+    const AT_ONCE: usize = 128;
+    let (has_runs, mut form) = (keys.has_runs(), String::new());
+    keys.cells.specialized(
+        #[inline(always)]
+        move |cells| {
+            let (mut runs, mut likely, mut row) = (Vec::with_capacity(AT_ONCE), [None; AT_ONCE], 0);
+            while row < cells.len() {
+                while row < cells.len() && runs.len() < AT_ONCE {
+                    let repeats = if has_runs { cells.repeats(row) } else { 0 };
+                    runs.push((row, repeats, table.hash(cells.get(row).text_in(&mut form))));
+                    row += repeats + 1;
+                }
+                for (likely, (.., hash)) in likely.iter_mut().zip(&runs) {
+                    *likely = table.likely(*hash);
+                }
+                for ((first, repeats, _), likely) in runs.drain(..).zip(&likely) {
+                    match table.confirm(*likely, cells.get(first).text_in(&mut form)) {
+                        Some(found) if keys.failure(first).is_none() => {
+                            results.push_run(found.value(), repeats)
+                        }
+                        _ => on_missing.settle(keys, first..first + repeats + 1, results),
+                    }
+                }
+            }
+        },
+    );
+}
+
+impl OnMissing {
+    #[inline(never)]
+    fn settle(self, keys: &Operand, rows: Range<usize>, results: &mut Results) {
+        for row in rows {
+            results.push(keys.get(row).and_then(|key| match self {
+                OnMissing::Keep => Ok(key),
+                OnMissing::Null if key.is_blank() => Ok(null_for(key)),
+                OnMissing::Null => Err(Fault::GiveUp(Value::Null)),
+                OnMissing::Error => Err("is not a key of the lookup table".into()),
+            }));
+        }
+    }
 }

@@ -125,29 +125,33 @@ impl Grouper {
         let mix = |hash, code: &u128| {
             folded_multiply(*code as u64 ^ hash ^ low_seed, (code >> 64) as u64 ^ high_seed)
         };
-        for (row, (key, group)) in codes.chunks_exact(width).zip(of_row).enumerate() {
-            let (hash, known) = (folded_multiply(key.iter().fold(0, mix), high_seed | 1), &*self.codes);
-            let found = self.table.find(
-                hash,
-                #[inline(always)]
-                move |group| {
-                    known[*group as usize * width..][..width]
-                        .iter()
-                        .zip(key)
-                        .fold(0, |all, (a, b)| all | a ^ b)
-                        == 0
-                },
-            );
-            if let Some(found) = found {
-                *group = *found;
-                continue;
-            }
-            std::hint::cold_path();
-            *group = self.table.len() as u32;
-            self.table.insert(hash, *group);
-            self.codes.extend_from_slice(key);
-            new.push(first + row);
+        // Each loop is short, so that the processor can wait for the memory of many rows at once.
+        let mut hashes = [0; TILE_ROWS];
+        for (hash, key) in hashes[..of_row.len()].iter_mut().zip(codes.chunks_exact(width)) {
+            *hash = folded_multiply(key.iter().fold(0, mix), high_seed | 1);
         }
+        for (group, hash) in of_row.iter_mut().zip(&hashes) {
+            *group = self.table.likely(*hash).copied().unwrap_or(u32::MAX);
+        }
+        for (row, (key, group)) in codes.chunks_exact(width).zip(of_row).enumerate() {
+            let start = *group as usize * width;
+            if self.codes.get(start..).and_then(|codes| codes.get(..width)) != Some(&key[..width]) {
+                *group = self.find_or_add(hashes[row], key, || new.push(first + row));
+            }
+        }
+    }
+
+    #[cold]
+    fn find_or_add(&mut self, hash: u64, key: &[u128], on_new: impl FnOnce()) -> u32 {
+        let is_it = |group: &u32| self.codes[*group as usize * key.len()..].starts_with(key);
+        if let Some(group) = self.table.find(hash, is_it) {
+            return *group;
+        }
+        on_new();
+        let group = self.table.len() as u32;
+        self.table.insert(hash, group);
+        self.codes.extend_from_slice(key);
+        group
     }
 }
 

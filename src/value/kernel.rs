@@ -225,14 +225,12 @@ impl Term {
     where
         S: FnMut(Value, &mut Results),
     {
-        let run = move |column: Column| {
-            let input = Operand::of(&column);
-            let (mut step, mut results) = (start(), Results::following(&input.cells));
-            let (has_runs, mut row) = (input.has_runs(), 0);
+        self.map_batch(ty, move |input, results| {
+            let (mut step, has_runs, mut row) = (start(), input.has_runs(), 0);
             // With one call of it, the compiler inlines the step, and keeps its values in registers.
             while row < input.cells.len() {
                 match input.failure(row) {
-                    None => step(input.cells.get(row), &mut results),
+                    None => step(input.cells.get(row), results),
                     Some(reason) => results.push_fault(reason.to_owned().into()),
                 }
                 if has_runs && results.failures.0.len() <= row {
@@ -242,6 +240,15 @@ impl Term {
                 }
                 row += 1;
             }
+        })
+    }
+
+    /// Gives `work` a whole batch at a time. It pushes exactly one outcome for each row.
+    pub fn map_batch(self, ty: Type, work: impl Fn(&Operand, &mut Results) + Send + Sync + 'static) -> Term {
+        let run = move |column: Column| {
+            let input = Operand::of(&column);
+            let mut results = Results::following(&input.cells);
+            work(&input, &mut results);
             results.finish()
         };
         Term { expr: self.expr.map(run, |_, field| Ok(opaque(field))), ty }
@@ -372,7 +379,7 @@ fn opaque(field: &pl::Field) -> pl::Field {
 
 /// An input of a kernel: its values, and the rows in which an earlier kernel failed.
 pub struct Operand<'a> {
-    cells: Cells<'a>,
+    pub cells: Cells<'a>,
     failures: Option<&'a Utf8ViewArray>,
 }
 
@@ -389,12 +396,12 @@ impl<'a> Operand<'a> {
     }
 
     #[inline(always)]
-    fn failure(&self, row: usize) -> Option<&'a str> {
+    pub fn failure(&self, row: usize) -> Option<&'a str> {
         self.failures?.get(row).filter(|reason| !reason.is_empty())
     }
 
     /// Whether so many rows repeat the one above that it pays to look out for that.
-    fn has_runs(&self) -> bool {
+    pub fn has_runs(&self) -> bool {
         let repeats = (0..self.cells.len().min(STRIDE)).filter(|row| self.cells.repeats(*row) > 0);
         self.failures.is_none() && repeats.count() >= STRIDE / 2
     }
@@ -435,6 +442,13 @@ impl Results {
             Ok(value) => self.values.push(value),
             Err(fault) => self.push_fault(fault),
         }
+    }
+
+    /// Pushes a value once, and then `repeats` more times.
+    #[inline(always)]
+    pub fn push_run(&mut self, value: Value, repeats: usize) {
+        self.values.push(value);
+        self.values.repeat_last(repeats);
     }
 
     /// Replaces what stands in `row`. Rows must come in rising order.

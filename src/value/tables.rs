@@ -5,8 +5,8 @@ use hashbrown::HashTable;
 
 use super::scan;
 
-/// Entries with their hashes. A search goes by the hash alone, which is small enough to be inlined, and only
-/// then checks what it has found.
+/// Entries with their hashes. A search by the hash alone is small enough to be inlined. Its caller checks
+/// what it has found, and seldom needs the full search.
 #[derive(Clone)]
 pub struct Hashed<T>(HashTable<(u64, T)>);
 
@@ -19,15 +19,14 @@ impl<T> Hashed<T> {
         self.0.len()
     }
 
+    /// An entry with this hash. Very rarely, others have it too.
     #[inline(always)]
-    pub fn find(&self, hash: u64, is_it: impl Fn(&T) -> bool + Copy) -> Option<&T> {
-        let (_, first) = self.0.find(hash, |(own, _)| *own == hash)?;
-        if is_it(first) { Some(first) } else { self.find_among_twins(hash, is_it) }
+    pub fn likely(&self, hash: u64) -> Option<&T> {
+        self.0.find(hash, |(own, _)| *own == hash).map(|(_, entry)| entry)
     }
 
     #[cold]
-    #[inline(never)]
-    fn find_among_twins(&self, hash: u64, is_it: impl Fn(&T) -> bool) -> Option<&T> {
+    pub fn find(&self, hash: u64, is_it: impl Fn(&T) -> bool) -> Option<&T> {
         self.0.find(hash, |(_, entry)| is_it(entry)).map(|(_, entry)| entry)
     }
 
@@ -54,18 +53,33 @@ impl<K, V> Default for TextMap<K, V> {
 impl<K: AsRef<str>, V> TextMap<K, V> {
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&V> {
-        let key = key.as_bytes();
-        let (_, value) = self.entries.find(
-            scan::hash(&self.seed, key),
-            #[inline(always)]
-            move |(own, _)| scan::same(own.as_ref().as_bytes(), key),
-        )?;
-        Some(value)
+        self.confirm(self.likely(self.hash(key)), key)
+    }
+
+    /// The first of the three steps of [`TextMap::get`]. When each is taken for many keys in a short loop of its own,
+    /// the processor waits for the memory of many entries at once.
+    #[inline(always)]
+    pub fn hash(&self, key: &str) -> u64 {
+        scan::hash(&self.seed, key.as_bytes())
+    }
+
+    #[inline(always)]
+    pub fn likely(&self, hash: u64) -> Option<&(K, V)> {
+        self.entries.likely(hash)
+    }
+
+    #[inline(always)]
+    pub fn confirm<'a>(&'a self, likely: Option<&'a (K, V)>, key: &str) -> Option<&'a V> {
+        let (own, value) = likely?;
+        if scan::same(own.as_ref().as_bytes(), key.as_bytes()) {
+            return Some(value);
+        }
+        self.entries.find(self.hash(key), |(own, _)| own.as_ref() == key).map(|(_, value)| value)
     }
 
     /// The key must be new.
     pub fn insert(&mut self, key: K, value: V) {
-        self.entries.insert(scan::hash(&self.seed, key.as_ref().as_bytes()), (key, value));
+        self.entries.insert(self.hash(key.as_ref()), (key, value));
     }
 
     pub fn len(&self) -> usize {
