@@ -77,7 +77,10 @@ impl Plan {
         let frame = DataFrame::new(rows, [numbers].into_iter().chain(named).collect())?;
         let mut execution = Execution { plan: self, sightings, tally: Tally::default(), emit };
         // A batch of narrow records is as wide here as all records before it together.
-        let step = 4 * limits::BATCH_CELLS / frame.width();
+        let mut step = 4 * limits::BATCH_CELLS / frame.width();
+        if self.steps.iter().any(|task| matches!(task.op, Op::Unpivot(_))) {
+            step = step.min(UNPIVOTED_AT_ONCE);
+        }
         if rows <= step {
             execution.run(frame, 0, true)?;
         } else {
@@ -251,6 +254,8 @@ impl Execution<'_> {
     }
 }
 
+/// The rows that so many records become still fit the processor's cache.
+const UNPIVOTED_AT_ONCE: usize = 2048;
 /// Roughly the most text that one piece repeats from its parents.
 const PIECE_BYTES: usize = 16 << 20;
 
