@@ -214,12 +214,12 @@ pub fn parse<R>(json: &str, take: impl FnOnce(Value) -> R) -> Result<R, JsonErro
 
 /// Reads the value that `json`, which is compact and valid already, begins with. Gives what follows it.
 #[inline(always)]
-fn read_kept(json: &str, mut take: impl FnMut(Value)) -> Option<&str> {
+fn read_kept<'a>(json: &'a str, take: &mut impl FnMut(Value)) -> Option<&'a str> {
     if let Some((text, rest)) = plain_string(json) {
         take(Value::Text(text));
         return Some(rest);
     }
-    read_kept_slowly(json, &mut take)
+    read_kept_slowly(json, take)
 }
 
 fn read_kept_slowly<'a>(json: &'a str, take: &mut dyn FnMut(Value)) -> Option<&'a str> {
@@ -263,14 +263,9 @@ pub fn any_member(object: &str, mut test: impl FnMut(&str, Value) -> bool) -> bo
             let rest = read_kept_slowly(rest, &mut |key| unescaped = key.text().into_owned());
             (&unescaped, rest.unwrap_or_default())
         });
-        members = rest.strip_prefix(':').and_then(|value| {
-            read_kept(
-                value,
-                #[inline(always)]
-                |value| found = test(key, value),
-            )?
-            .strip_prefix(',')
-        });
+        let Some(value) = rest.strip_prefix(':') else { break };
+        members =
+            read_kept(value, &mut |value| found = test(key, value)).and_then(|rest| rest.strip_prefix(','));
     }
     found
 }
