@@ -1,11 +1,11 @@
 //! Counts every row, and decides in input order what a bad record means for the run.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use indexmap::IndexMap;
 
 use super::error_file::{self, ErrorFile};
 use super::origins::Origin;
@@ -75,12 +75,12 @@ pub struct Ledger<'a> {
     report: Report,
     error_file: Option<ErrorFile>,
     listed: Vec<String>,
-    given_up: IndexMap<String, (u64, Arc<Place>, u64)>,
+    given_up: BTreeMap<String, (u64, Arc<Place>, u64)>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(job: &'a Job, target: &'a Target<'a>) -> Self {
-        let (report, given_up) = (Report::default(), IndexMap::new());
+        let (report, given_up) = (Report::default(), BTreeMap::new());
         Ledger { errors: &job.errors, target, report, error_file: None, listed: Vec::new(), given_up }
     }
 
