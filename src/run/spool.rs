@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-const MEMORY_BYTES: u64 = 32 << 20;
+/// More makes no run faster: the system keeps the files in its cache.
+const MEMORY_BYTES: u64 = 8 << 20;
 /// A file takes this much, or a share of all so far. So there are never many.
 const FILE_BYTES: u64 = 8 << 20;
 const FILE_SHARE: u64 = 8;
