@@ -8,4 +8,4 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
     colander::fuzzing::target(&name).expect("COLANDER_FUZZ_TARGET names a target")
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+colander::fuzzing::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+pub use libfuzzer_sys::fuzz_target;
 use tempfile::NamedTempFile;
 
 use crate::expr::Expression;

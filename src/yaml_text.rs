@@ -34,7 +34,7 @@ pub fn scalar(text: &str) -> String {
     }
     let mut quoted = Vec::new();
     write_escaped(text, &mut quoted);
-    String::from_utf8_lossy(&quoted).into_owned()
+    String::from_utf8_lossy_owned(quoted)
 }
 
 /// `node` in flow style. Numbers keep their digits.

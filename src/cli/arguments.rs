@@ -175,9 +175,7 @@ fn from_go_style(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
             .to_str()
             .filter(|_| !std::mem::take(&mut is_value) && !ended)
             .and_then(|text| text.strip_prefix('-'));
-        let Some(flag) =
-            flag.map(|flag| flag.strip_prefix('-').unwrap_or(flag)).filter(|flag| flag.len() > 1)
-        else {
+        let Some(flag) = flag.map(|flag| flag.trim_prefix('-')).filter(|flag| flag.len() > 1) else {
             rewritten.push(argument);
             continue;
         };

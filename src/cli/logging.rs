@@ -20,7 +20,7 @@ pub fn keep_warnings() {
 }
 
 pub fn take_kept() -> Vec<String> {
-    KEPT.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(std::mem::take).unwrap_or_default()
+    KEPT.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map_or_default(std::mem::take)
 }
 
 impl Log for Logger {

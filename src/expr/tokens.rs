@@ -40,7 +40,7 @@ pub fn next(text: &str, from: usize) -> Result<(Token, Range<usize>), Mistake> {
         '[' => enclosed(rest, ']', "\\[]")
             .map(|(name, length)| (Token::Field(name), length))
             .ok_or_else(|| wrong(rest.len(), "this field name is never closed", "end it with `]`"))?,
-        _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) => {
+        _ if rest.trim_prefix('.').starts_with(|c: char| c.is_ascii_digit()) => {
             let length = number_length(rest);
             let number =
                 number(&rest[..length]).ok_or_else(|| wrong(length, "this is not a number", FIELD_HINT))?;

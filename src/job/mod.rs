@@ -123,7 +123,7 @@ impl Job {
         };
         let path = self.variables.expand(path);
         let (mut context, root) = Context::open(read_file(&path)?)?;
-        let tables = rules::RuleFile::read(&root, &mut context).map(|file| file.0).unwrap_or_default();
+        let tables = rules::RuleFile::read(&root, &mut context).map_or_default(|file| file.0);
         JobError::unless_empty(context.problems)?;
         let table = self.choose_table(&tables, overrides.table.as_deref()).ok_or_else(|| {
             let known = || tables.iter().map(|(name, _)| name.as_str());

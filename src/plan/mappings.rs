@@ -31,7 +31,7 @@ impl Compiler<'_> {
     ) -> Term {
         self.input_secret = subject.secret;
         let term = guard((step.apply)(input.clone(), self));
-        self.evaluate(term, step.name, subject, Some(input).filter(|_| !step.explains_itself))
+        self.evaluate(term, step.name, subject, (!step.explains_itself).then_some(input))
     }
 
     pub fn mappings(&mut self) {

@@ -95,7 +95,7 @@ impl<'a> Ranking<'a> {
 #[inline(always)]
 fn write_small_number(units: i64, scale: u32, descending: bool, out: &mut Vec<u8>) {
     // 1233 / 4096 is near enough to the digits that a bit is worth.
-    let fewest = (((u64::BITS - (units.unsigned_abs() | 1).leading_zeros()) * 1233) >> 12).min(18);
+    let fewest = (((units.unsigned_abs() | 1).bit_width() * 1233) >> 12).min(18);
     let digits = fewest + u32::from(units.unsigned_abs() | 1 >= POWERS[fewest as usize] as u64);
     let leading = units.unsigned_abs() * POWERS[(LEADING_DIGITS - digits) as usize] as u64;
     write_number(units.signum(), i64::from(digits) - i64::from(scale), leading, "", descending, out);

@@ -65,7 +65,7 @@ impl Sampled {
     pub fn result(&self) -> Json {
         let rejection = |rejection: &Rejection| {
             let reasons: Vec<_> = rejection.problems.iter().map(|problem| &problem.message).collect();
-            let cells = rejection.origin.record.as_deref().map(run::cells_as_read).unwrap_or_default();
+            let cells = rejection.origin.record.as_deref().map_or_default(run::cells_as_read);
             let record: Vec<_> = cells.iter().take(COLUMNS_SHOWN).map(|cell| shortened(cell)).collect();
             json!({"line": rejection.origin.line, "reasons": reasons, "record": record})
         };

@@ -40,10 +40,7 @@ pub fn cells_as_read(row: &str) -> Vec<String> {
         quoted ^= character == '"';
         character == ',' && !quoted
     });
-    let unquoted = |cell: &str| {
-        let inner = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
-        inner.unwrap_or(cell).replace("\"\"", "\"")
-    };
+    let unquoted = |cell: &str| cell.strip_circumfix('"', '"').unwrap_or(cell).replace("\"\"", "\"");
     let mut cells: Vec<_> = cells.map(unquoted).collect();
     cells.truncate(cells.len().saturating_sub(2));
     cells.pop().filter(|raw| !raw.is_empty()).map_or(cells, |raw| vec![raw])
@@ -113,14 +110,14 @@ fn append(path: &Path, header: &[u8], mut rows: File) -> io::Result<()> {
     // Another run may be appending too. Not every file system can lock, and most runs are alone.
     let _ = file.lock();
     let length = file.metadata()?.len();
-    let mut last = [b'\n'];
+    let mut last = *b"\n";
     if length > 0 {
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
     }
     let lead: &[u8] = if length == 0 {
         header
-    } else if last == [b'\n'] {
+    } else if last == *b"\n" {
         b""
     } else {
         b"\n"

@@ -87,7 +87,7 @@ pub const VALIDATE_REGEX: Transform = Transform {
             let (mut matcher, mut form) = (pattern.matcher(), String::new());
             input.check(move |value| {
                 let passes = value.is_null() || matcher.is_match(value.text_in(&mut form));
-                if passes { Ok(()) } else { Err("does not match the pattern".into()) }
+                passes.ok_or("does not match the pattern".into())
             })
         }))
     },

@@ -81,9 +81,7 @@ pub const ALLOWED_VALUES: Transform = Transform {
         }
         Some(Step::new(move |input, scope| {
             let allowed = Arc::new(ValueSet::new(values.clone(), scope.decimal_separator()));
-            input.check(move |value| {
-                if allowed.contains(value) { Ok(()) } else { Err("is not one of the allowed values".into()) }
-            })
+            input.check(move |value| allowed.contains(value).ok_or("is not one of the allowed values".into()))
         }))
     },
 };

@@ -17,7 +17,7 @@ fn eight_digits(number: u64) -> u64 {
 pub fn write_units(units: i64, scale: u32, out: &mut impl TextOut) {
     const ZEROS: u64 = 0x3030_3030_3030_3030;
     if units < 0 {
-        out.put_ascii([b'-']);
+        out.put_ascii(*b"-");
     }
     if units.unsigned_abs() >= 100_000_000 || scale > 7 {
         return write_long(units.unsigned_abs(), scale as usize, out);
@@ -74,7 +74,7 @@ fn write_any_float(float: f64, out: &mut impl TextOut) {
     if (1e-4..1e15).contains(&size) || size == 0.0 {
         let mut buffer = zmij::Buffer::new();
         let text = buffer.format_finite(float);
-        out.put(text.strip_suffix(".0").unwrap_or(text));
+        out.put(text.trim_suffix(".0"));
     } else {
         out.put(&unusual_float(float));
     }

@@ -32,20 +32,20 @@ pub fn write_value(value: Value, out: &mut impl TextOut) {
 
 #[inline]
 fn write_quoted(value: Value, out: &mut impl TextOut) {
-    out.put_ascii([b'"']);
+    out.put_ascii(*b"\"");
     value.write_text(out);
-    out.put_ascii([b'"']);
+    out.put_ascii(*b"\"");
 }
 
 #[inline(always)]
 pub fn write_string(text: &str, out: &mut impl TextOut) {
-    out.put_ascii([b'"']);
+    out.put_ascii(*b"\"");
     if super::scan::any(text.as_bytes(), needs_escape) {
         write_escaped(text, out);
     } else {
         out.put(text);
     }
-    out.put_ascii([b'"']);
+    out.put_ascii(*b"\"");
 }
 
 #[inline(always)]

@@ -36,11 +36,11 @@ struct Spelling<'a> {
 impl<'a> Spelling<'a> {
     fn read(text: &'a str, separator: DecimalSeparator) -> Option<Self> {
         let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-        let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        let unsigned = text.trim_prefix(['-', '−', '+']);
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (point, comma) = if separator == DecimalSeparator::Comma { (',', '.') } else { ('.', ',') };
         let (whole, fraction) = mantissa.split_once(point).unwrap_or((mantissa, ""));
-        let power = exponent.strip_prefix(['-', '+']).unwrap_or(exponent);
+        let power = exponent.trim_prefix(['-', '+']);
         if !digits(fraction) || power.is_empty() || !digits(power) || whole.len() + fraction.len() == 0 {
             return None;
         }

@@ -27,7 +27,7 @@ fn main() {
             .env("CHROMIUM", chromium)
             .current_dir(root)
             .output()?;
-        let told = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+        let told = String::from_utf8_lossy_owned([ran.stdout, ran.stderr].concat());
         if ran.status.success() { Ok(()) } else { Err(told.into()) }
     };
     let trial = Trial::test("the preview page (needs Chromium, Node.js and `npm ci`)", test);

@@ -13,7 +13,7 @@ fn another_reader_sees_typed_cells() {
     let written = convert(ORDERS.as_bytes(), "json", "xlsx", DATES, 1 << 20).output;
     let cells = Xlsx::new(Cursor::new(&written)).unwrap().worksheet_range("Sheet1").unwrap();
     let (rows, text): (Vec<_>, _) = (cells.rows().collect(), |text: &str| Data::String(text.to_owned()));
-    assert!(matches!(&rows[1][0], Data::DateTime(day) if day.as_f64() == 45352.0));
+    std::assert_matches!(&rows[1][0], Data::DateTime(day) if day.as_f64() == 45352.0);
     assert_eq!(rows[1][1..], [Data::Float(1.0), Data::Float(1.1), Data::Bool(true), text("=1+1")]);
     assert_eq!(rows[2][..3], [text("1899-01-01"), text("12345678901234567"), Data::Empty]);
     let sheet = build::part(&written, "xl/worksheets/sheet1.xml");

@@ -149,8 +149,7 @@ impl<'a> Rewriter<'a> {
 fn starts_with_count(text: &str) -> bool {
     let is_digit = |c: char| c.is_ascii_digit();
     let rest = text[1..].trim_start_matches(is_digit);
-    text[1..].starts_with(is_digit)
-        && rest.strip_prefix(',').unwrap_or(rest).trim_start_matches(is_digit).starts_with('}')
+    text[1..].starts_with(is_digit) && rest.trim_prefix(',').trim_start_matches(is_digit).starts_with('}')
 }
 
 /// The length of `[:alpha:]` or the like at the start of `text`.

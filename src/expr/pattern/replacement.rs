@@ -17,7 +17,7 @@ impl Replacement {
             text.push_str(before);
             let Some((name, following)) = reference(after) else {
                 text.push('$');
-                rest = after.strip_prefix('$').unwrap_or(after);
+                rest = after.trim_prefix('$');
                 continue;
             };
             let group =

@@ -29,7 +29,7 @@ impl Ends {
 
     /// `expected` is the format with its article, such as `a Parquet file`.
     pub fn mislabelled(&self, input: &Input, expected: &str) -> Error {
-        let found = binary_format(&self.head).map(|found| format!(" but {found}")).unwrap_or_default();
+        let found = binary_format(&self.head).map_or_default(|found| format!(" but {found}"));
         anyhow!("{} is not {expected}{found}; give it the right extension, or use --from", input.name())
     }
 }

@@ -206,7 +206,7 @@ impl Dialect {
             field = field.trim_start_matches(' ');
         }
         let Some(inner) = field.strip_prefix('"').map(str::trim_ascii_end) else { return (field, false) };
-        let inner = inner.strip_suffix('"').unwrap_or(inner);
+        let inner = inner.trim_suffix('"');
         (inner, scan::any(inner.as_bytes(), |lanes| equal(lanes, b'"')))
     }
 }
@@ -216,7 +216,7 @@ fn undouble<'a>(mut inner: &str, scratch: &'a mut String) -> &'a str {
     scratch.reserve(inner.len());
     while let Some(at) = scan::find(inner.as_bytes(), |lanes| equal(lanes, b'"')) {
         scratch.put(&inner[..=at]);
-        inner = inner[at + 1..].strip_prefix('"').unwrap_or(&inner[at + 1..]);
+        inner = inner[at + 1..].trim_prefix('"');
     }
     scratch.put(inner);
     scratch

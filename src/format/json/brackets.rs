@@ -22,7 +22,7 @@ pub fn for_each_close(bytes: &[u8], mut visit: impl FnMut(usize, bool) -> Contro
         let mut escaped = u64::from(std::mem::take(&mut escaped_next));
         backslashes &= !escaped;
         while backslashes != 0 {
-            let backslash = backslashes & backslashes.wrapping_neg();
+            let backslash = backslashes.isolate_lowest_one();
             escaped |= backslash << 1;
             escaped_next = backslash >> 63 != 0;
             backslashes &= !(backslash | backslash << 1);

@@ -180,8 +180,9 @@ impl JsonSource {
         let found = self.reader.search(size, |bytes, whole| match framing {
             Framing::Lines | Framing::Sequence if whole => None,
             // A last CR may be half of a CRLF.
-            Framing::Lines => memchr::memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes))
-                .map(|at| (at + 1, false)),
+            Framing::Lines => {
+                memchr::memrchr2(b'\n', b'\r', bytes.trim_suffix(b"\r")).map(|at| (at + 1, false))
+            }
             Framing::Single => brackets::first_value(bytes).map(|length| (length, false)),
             Framing::Sequence => Some(brackets::whole_values(bytes))
                 .map(|(length, stray)| (length + usize::from(stray), false))

@@ -10,7 +10,7 @@ pub const EPOCH_DAYS: i64 = 10_957;
 
 /// Reads `0044-03-15 BC`, `12000-01-01` or `1890-01-01 00:00:00+00:53:28`.
 pub fn read(text: &str) -> Option<Moment> {
-    let common_era = text.strip_suffix(" BC").unwrap_or(text);
+    let common_era = text.trim_suffix(" BC");
     let (digits, rest) = common_era.split_at(common_era.find('-').filter(|at| (4..=7).contains(at))?);
     let year = i64::from(digits.parse::<u32>().ok().filter(|year| *year > 0)?);
     let year = if common_era.len() < text.len() { 1 - year } else { year };

@@ -58,7 +58,7 @@ impl<'a> Content<'a> {
 /// Whether a number has few enough digits, and no zero, sign or exponent that its text form lacks.
 #[inline(always)]
 fn is_shortest(number: &str) -> bool {
-    let digits = number.strip_prefix('-').unwrap_or(number).as_bytes();
+    let digits = number.trim_prefix('-').as_bytes();
     let (whole, fraction) = digits.split_at(digits.iter().take_while(|byte| byte.is_ascii_digit()).count());
     digits.len() <= DIGITS
         && match (whole, fraction) {

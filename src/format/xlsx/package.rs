@@ -118,7 +118,7 @@ impl Package {
         let (mut bytes, most) = (Vec::new(), limits::RECORD_BYTES);
         self.text(name)?.take(most as u64 + 1).read_to_end(&mut bytes).map_err(damaged)?;
         ensure!(bytes.len() <= most, "its part {name} is over the limit of {} MiB", most >> 20);
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8_lossy_owned(bytes))
     }
 
     /// Visits each start tag of a small part, with the local name of its parent.

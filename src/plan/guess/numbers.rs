@@ -72,7 +72,7 @@ impl Numbers {
         self.comma.observe(value, Comma, ',');
         let Value::Text(text) = value else { return self.native = true };
         self.not_address = self.not_address || text.parse::<std::net::Ipv4Addr>().is_err();
-        let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let unsigned = text.trim_prefix('-').as_bytes();
         self.code |= matches!(unsigned, [b'+', ..] | [b'0', b'0'..=b'9', ..]) || text == "-0";
         if unsigned.iter().all(u8::is_ascii_digit) {
             return;

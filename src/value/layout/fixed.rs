@@ -103,7 +103,7 @@ impl Fixed {
     /// `None` also for text that the general reader would forgive.
     #[inline(always)]
     pub fn parse(&self, text: &[u8]) -> Option<Moment> {
-        let (low, high) = Some(text.split_at(text.len().min(16))).filter(|_| text.len() == self.length)?;
+        let (low, high) = (text.len() == self.length).then(|| text.split_at(text.len().min(16)))?;
         Some(self.read(bytemuck::cast([load_short(low), load_short(high)]), text.len())?.moment)
     }
 

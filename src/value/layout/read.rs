@@ -139,7 +139,7 @@ impl Reader<'_> {
         self.rest = rest;
         let mut seconds = self.digits(1, 2).filter(|hours| *hours < 24)? * 3600;
         for scale in [60, 1].into_iter().take(most_parts - 1) {
-            let digits = self.rest.strip_prefix(b":").unwrap_or(self.rest);
+            let digits = self.rest.trim_prefix(b":");
             if digits.first().is_some_and(u8::is_ascii_digit) {
                 self.rest = digits;
                 seconds += self.digits(2, 2).filter(|part| *part < 60)? * scale;

@@ -117,8 +117,7 @@ fn strftime_element(flags: &str, code: char) -> Option<Element> {
         ("", 'f') => Fraction { mark: None, digits: 6, trimmed: false },
         (".", 'f') => Fraction { mark: Some('.'), digits: 9, trimmed: true },
         (_, 'f') => {
-            let digits =
-                flags.strip_prefix('.').unwrap_or(flags).parse().ok().filter(|n| (1..=9).contains(n))?;
+            let digits = flags.trim_prefix('.').parse().ok().filter(|n| (1..=9).contains(n))?;
             Fraction { mark: flags.starts_with('.').then_some('.'), digits, trimmed: false }
         }
         _ => {

@@ -126,7 +126,7 @@ impl Packer {
 
     /// `entries` says where each of the distinct texts is in the dictionary.
     pub fn indexed_texts(&mut self, texts: &Texts, indexed: &Groups, entries: &[u32]) -> Result<Pages> {
-        let width = entries.iter().max().and_then(|last| last.checked_ilog2()).unwrap_or(0) as usize + 1;
+        let width = entries.iter().max().map_or_default(|last| last.bit_width()).max(1) as usize;
         let mut body = texts.levels(indexed.of_row.len() * width / 8)?;
         body.push(width as u8);
         u32::bitpacked_encode(&mut body, indexed.of_row.iter().map(|index| entries[*index as usize]), width)?;

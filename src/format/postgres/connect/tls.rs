@@ -132,24 +132,24 @@ fn parse(der: &CertificateDer) -> Result<Certificate, Error> {
 }
 
 fn public_key(certificate: &Certificate) -> &[u8] {
-    certificate.tbs_certificate.subject_public_key_info.subject_public_key.raw_bytes()
+    certificate.tbs_certificate().subject_public_key_info().subject_public_key.raw_bytes()
 }
 
 impl Verifier {
     /// Whether the certificate is in date, and is one of `roots` or a version 1 certificate signed by one.
     fn is_homemade(&self, certificate: &Certificate, roots: &[Certificate], now: UnixTime) -> bool {
-        let content = &certificate.tbs_certificate;
-        let [from, until] = [content.validity.not_before, content.validity.not_after]
+        let content = certificate.tbs_certificate();
+        let [from, until] = [content.validity().not_before, content.validity().not_after]
             .map(|time| time.to_unix_duration().as_secs());
         let signed_by = |root: &Certificate| {
             let (message, signature) =
-                (content.to_der().unwrap_or_default(), certificate.signature.raw_bytes());
-            root.tbs_certificate.subject == content.issuer
+                (content.to_der().unwrap_or_default(), certificate.signature().raw_bytes());
+            root.tbs_certificate().subject() == content.issuer()
                 && (self.algorithms.all.iter()).any(|algorithm| {
                     algorithm.verify_signature(public_key(root), &message, signature).is_ok()
                 })
         };
-        let is_version_1 = content.version == x509_cert::Version::V1;
+        let is_version_1 = content.version() == x509_cert::Version::V1;
         (from..=until).contains(&now.as_secs())
             && roots.iter().any(|root| root == certificate || (is_version_1 && signed_by(root)))
     }
@@ -157,11 +157,11 @@ impl Verifier {
 
 /// The common name counts only in a certificate that lists no other names.
 fn has_common_name(certificate: &Certificate, host: &str) -> bool {
-    let content = &certificate.tbs_certificate;
-    let attributes = content.subject.0.iter().flat_map(|name| name.0.iter());
+    let content = certificate.tbs_certificate();
+    let attributes = content.subject().iter();
     let mut names = attributes.filter(|attribute| attribute.oid == COMMON_NAME);
     let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
-    matches!(content.get::<SubjectAltName>(), Ok(None))
+    matches!(content.get_extension::<SubjectAltName>(), Ok(None))
         && names.next().is_some_and(|name| {
             let is = |wanted: &str| name.value.value().eq_ignore_ascii_case(wanted.as_bytes());
             is(host) || wildcard.as_deref().is_some_and(is)
@@ -218,7 +218,7 @@ impl ServerCertVerifier for Verifier {
         der: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key = parse(der)?.tbs_certificate.subject_public_key_info.to_der();
+        let key = parse(der)?.tbs_certificate().subject_public_key_info().to_der();
         let key = key.map_err(|_| CertificateError::BadEncoding)?;
         verify_tls13_signature_with_raw_key(message, &key.into(), signed, &self.algorithms)
     }

@@ -284,7 +284,7 @@ fn check_fraction(text: &str, places: u32) -> Result<(), Reason> {
 
 fn uuid(text: &str) -> Option<u128> {
     let text = text.trim();
-    let bare = text.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(text);
+    let bare = text.strip_circumfix('{', '}').unwrap_or(text);
     let (mut bits, mut count) = (0u128, 0);
     for byte in bare.bytes().filter(|byte| *byte != b'-') {
         bits = bits << 4 | u128::from(char::from(byte).to_digit(16)?);
