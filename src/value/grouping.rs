@@ -31,6 +31,32 @@ pub struct Groups {
     pub new: Vec<usize>,
 }
 
+impl Groups {
+    /// The groups of one batch of text. Unlike a [`Grouper`], this need not copy the long texts.
+    pub fn of_texts(cells: &Cells) -> Self {
+        if cells.longest_text() <= 12 {
+            return Grouper::new(1).group(cells.len(), &[*cells]);
+        }
+        let (mut numbers, mut new) = (TextMap::with_capacity(cells.len()), Vec::new());
+        let of_row = cells.specialized(
+            #[inline(always)]
+            |cells| {
+                let mut of_row = vec![0; cells.len()];
+                for (row, group) in of_row.iter_mut().enumerate() {
+                    let text = cells.get(row).ready_text().unwrap_or_default();
+                    *group = numbers.get(text).copied().unwrap_or_else(|| {
+                        numbers.insert(text, new.len() as u32);
+                        new.push(row);
+                        new.len() as u32 - 1
+                    });
+                }
+                of_row
+            },
+        );
+        Groups { of_row, new }
+    }
+}
+
 impl Grouper {
     pub fn new(columns: usize) -> Self {
         let seed = RandomState::default();

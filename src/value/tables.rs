@@ -46,7 +46,13 @@ pub struct TextMap<K, V> {
 
 impl<K, V> Default for TextMap<K, V> {
     fn default() -> Self {
-        TextMap { entries: Hashed::with_capacity(0), seed: RandomState::default() }
+        Self::with_capacity(0)
+    }
+}
+
+impl<K, V> TextMap<K, V> {
+    pub fn with_capacity(count: usize) -> Self {
+        TextMap { entries: Hashed::with_capacity(count), seed: RandomState::default() }
     }
 }
 

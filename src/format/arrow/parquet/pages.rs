@@ -18,7 +18,7 @@ use polars_parquet_format::thrift::protocol::TCompactOutputProtocol;
 use polars_parquet_format::{DataPageHeader, DictionaryPageHeader, Encoding, PageHeader, PageType};
 
 use super::statistics::{Statistics, TextBounds};
-use crate::value::grouping::{Grouper, Groups};
+use crate::value::grouping::Groups;
 use crate::value::{Cells, TextOut};
 
 /// The levels below 1 are hardly faster, and make the file a third larger.
@@ -71,7 +71,7 @@ impl Texts {
         let cells = Cells::of(&self.values);
         let texts = (0..cells.len()).map(|row| cells.get(row).ready_text());
         let repeats = cells.len() <= SAMPLE || distinct_in_sample(texts) <= SAMPLE * 15 / 16;
-        repeats.then(|| Grouper::new(1).group(cells.len(), &[cells]))
+        repeats.then(|| Groups::of_texts(&cells))
     }
 
     pub fn distinct(&self, groups: &Groups) -> impl Iterator<Item = &str> {
