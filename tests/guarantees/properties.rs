@@ -195,6 +195,27 @@ fn flattening_agrees_with_a_naive_version() {
 }
 
 #[test]
+fn a_long_table_is_unpivoted_and_looked_up_row_for_row() {
+    let (mut random, folder) = (Rng::with_seed(1), Folder::new());
+    let stores: String = (0..250).map(|store| format!("s{store},the district of {}\n", store % 40)).collect();
+    let (mut input, mut expected) = ("store,a,b,c\n".to_owned(), "store,name,value\n".to_owned());
+    for row in 0..5000 {
+        let store = random.usize(..300);
+        input += &format!("s{store},a{row},b{row},c{row}\n");
+        let found = if store < 250 { format!("the district of {}", store % 40) } else { format!("s{store}") };
+        expected.extend(["a", "b", "c"].map(|name| format!("{found},{name},{name}{row}\n")));
+    }
+    let job = "unpivot: {keep: [store], nameField: name, valueField: value}
+mappings:
+  - {source: store, target: store, transform: {lookup: {file: stores.csv, key: k, value: v, onMissing: keep}}}
+  - {source: name, target: name}
+  - {source: value, target: value}";
+    folder.write("job.yaml", job).write("in.csv", input).write("stores.csv", format!("k,v\n{stores}"));
+    folder.run("--config job.yaml --input in.csv --output out.parquet").succeeded();
+    assert!(folder.run("convert out.parquet --to csv").succeeded().stdout == expected);
+}
+
+#[test]
 fn deduplication_agrees_with_a_naive_version() {
     let keys = [json!(null), json!(""), json!(1), json!("1"), json!("11"), json!("a")];
     let ranks = [json!(null), json!(""), json!(2), json!("10"), json!(-1.5), json!("2.0")];
