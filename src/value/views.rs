@@ -1,4 +1,5 @@
-//! Arrow string views, made and read without checking UTF-8 twice.
+//! Arrow string views, made and read without checking UTF-8 twice, and the short copies that go with them.
+//! Both are here so that all unchecked access to memory is in one module.
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;

@@ -4,13 +4,16 @@
 //! rows that went well. A kernel that reads another one's failed row fails the same way, unless it
 //! is built with [`by_row`] and does not ask for that row.
 
+mod compiled;
+mod failures;
+
 use std::borrow::Cow;
 
-use polars::prelude::{
-    self as pl, Column, DataType, Expr, IntoColumn, PlSmallStr, PolarsResult, StructChunked,
-};
-use polars_arrow::array::{StructArray, Utf8ViewArray};
+pub use compiled::{Compiled, SO_FAR, sequence};
+pub use failures::{Operand, Results};
+use polars::prelude::{self as pl, Column, DataType, Expr, IntoColumn, PolarsResult};
 
+use self::failures::{Failures, split};
 use super::{Builder, Cells, DecimalSeparator, Kind, Literal, Quick, Type, Value};
 
 /// The column, present in every frame, that holds each row's position among the records of its batch.
@@ -351,198 +354,7 @@ fn by_truth_table(
     Ok(each_row(&table, cases)?.as_materialized_series().take_slice(&case_of_row)?.into_column())
 }
 
-/// The column in which each link of a [`sequence`] finds the result of the one before.
-pub const SO_FAR: &str = "so far";
-
-/// Evaluates `links` in turn, and yields the last. Nested instead, a long chain would overflow the stack.
-pub fn sequence(links: Vec<Term>, ty: Type) -> Term {
-    let leaves = links.iter().flat_map(|link| polars_plan::utils::expr_to_leaf_column_names(&link.expr));
-    let names: indexmap::IndexSet<_> =
-        [ROW.into()].into_iter().chain(leaves.filter(|name| name != SO_FAR)).collect();
-    let links: PolarsResult<Vec<_>> = links.into_iter().map(Compiled::new).collect();
-    let run = move |columns: &mut [Column]| {
-        let mut frame = pl::DataFrame::new(columns[0].len(), columns.to_vec())?;
-        for link in links.as_ref().map_err(Clone::clone)? {
-            let result = link.run(&frame)?;
-            frame.with_column(result.with_name(SO_FAR.into()))?;
-        }
-        frame.column(SO_FAR).cloned()
-    };
-    let inputs: Vec<_> = names.into_iter().map(pl::col).collect();
-    Term { expr: pl::map_multiple(run, inputs, |_, fields| Ok(opaque(&fields[0]))), ty }
-}
-
 /// Polars is not told a kernel's data type, which a [`Builder`] picks for each batch.
 fn opaque(field: &pl::Field) -> pl::Field {
     pl::Field::new(field.name.clone(), DataType::Null)
-}
-
-/// An input of a kernel: its values, and the rows in which an earlier kernel failed.
-pub struct Operand<'a> {
-    pub cells: Cells<'a>,
-    failures: Option<&'a Utf8ViewArray>,
-}
-
-impl<'a> Operand<'a> {
-    fn of(column: &'a Column) -> Self {
-        let chunk = column.as_materialized_series().chunks().first();
-        match chunk.and_then(|array| array.as_any().downcast_ref::<StructArray>()).map(StructArray::values) {
-            Some([values, failures]) => Operand {
-                cells: Cells::of_array(values.as_ref()),
-                failures: failures.as_any().downcast_ref(),
-            },
-            _ => Operand { cells: Cells::of(column), failures: None },
-        }
-    }
-
-    #[inline(always)]
-    pub fn failure(&self, row: usize) -> Option<&'a str> {
-        self.failures?.get(row).filter(|reason| !reason.is_empty())
-    }
-
-    /// Whether so many rows repeat the one above that it pays to look out for that.
-    pub fn has_runs(&self) -> bool {
-        let repeats = (0..self.cells.len().min(STRIDE)).filter(|row| self.cells.repeats(*row) > 0);
-        self.failures.is_none() && repeats.count() >= STRIDE / 2
-    }
-
-    /// The row's value, if it is a boolean and has not failed.
-    #[inline(always)]
-    pub fn flag(&self, row: usize) -> Option<bool> {
-        match self.cells.get(row) {
-            Value::Bool(flag) if self.failure(row).is_none() => Some(flag),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    pub fn get(&self, row: usize) -> Outcome<'a> {
-        match self.failure(row) {
-            None => Ok(self.cells.get(row)),
-            Some(reason) => Err(reason.to_owned().into()),
-        }
-    }
-}
-
-/// The outcomes of a kernel, row by row.
-#[derive(Default)]
-pub struct Results {
-    values: Builder,
-    failures: Failures,
-}
-
-impl Results {
-    fn following(input: &Cells) -> Self {
-        Results { values: Builder::following(input.len(), input), failures: Failures::default() }
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, outcome: Outcome) {
-        match outcome {
-            Ok(value) => self.values.push(value),
-            Err(fault) => self.push_fault(fault),
-        }
-    }
-
-    /// Pushes a value once, and then `repeats` more times.
-    #[inline(always)]
-    pub fn push_run(&mut self, value: Value, repeats: usize) {
-        self.values.push(value);
-        self.values.repeat_last(repeats);
-    }
-
-    /// Replaces what stands in `row`. Rows must come in rising order.
-    fn set(&mut self, row: usize, outcome: Outcome) {
-        let value = outcome.unwrap_or_else(|fault| self.note(row, fault));
-        self.values.push(value);
-        self.values.move_last(row);
-    }
-
-    #[cold]
-    fn push_fault(&mut self, fault: Fault) {
-        let value = self.note(self.values.len(), fault);
-        self.values.push(value);
-    }
-
-    /// Gives the value that stands in for the fault.
-    fn note<'a>(&mut self, row: usize, fault: Fault<'a>) -> Value<'a> {
-        let (reason, value) = match fault {
-            Fault::Reject(reason) => (reason, Value::Null),
-            Fault::GiveUp(value) => ("".into(), value),
-        };
-        self.failures.note(row, &reason);
-        value
-    }
-
-    fn finish(self) -> PolarsResult<Column> {
-        self.failures.attach(self.values.finish())
-    }
-}
-
-#[derive(Default)]
-struct Failures(Builder);
-
-impl Failures {
-    #[cold]
-    fn note(&mut self, row: usize, reason: &str) {
-        self.0.pad(row, Value::Null);
-        self.0.push(Value::Text(reason));
-    }
-
-    /// A batch without a failure is left as its bare values.
-    fn attach(mut self, values: Column) -> PolarsResult<Column> {
-        if self.0.len() == 0 {
-            return Ok(values);
-        }
-        let rows = values.len();
-        self.0.pad(rows, Value::Null);
-        let parts = [values.with_name("value".into()), self.0.finish().with_name("failure".into())];
-        Ok(StructChunked::from_columns(PlSmallStr::EMPTY, rows, &parts)?.into_column())
-    }
-}
-
-/// Parts a term's result into values and, if any row failed, reasons. An empty reason means given up.
-pub fn split(result: Column) -> PolarsResult<(Column, Option<Column>)> {
-    match result.dtype() {
-        DataType::Struct(parts) if parts.len() == 2 => {
-            let parts = result.struct_()?;
-            Ok((
-                parts.field_by_name("value")?.into_column(),
-                Some(parts.field_by_name("failure")?.into_column()),
-            ))
-        }
-        _ => Ok((result, None)),
-    }
-}
-
-/// A term made ready to run on any number of frames.
-pub struct Compiled {
-    expr: std::sync::Arc<dyn polars_expr::prelude::PhysicalExpr>,
-    /// Polars evaluates by recursion, and a deeply nested term needs more stack than a thread has.
-    stack_bytes: usize,
-}
-
-impl Compiled {
-    pub fn new(term: Term) -> PolarsResult<Self> {
-        use polars_plan::plans::{ExprToIRContext, to_expr_ir};
-        let names = polars_plan::utils::expr_to_leaf_column_names(&term.expr);
-        let schema: pl::Schema = names.into_iter().map(|name| (name, DataType::Null)).collect();
-        let stack_bytes = (256 << 10) + (16 << 10) * term.expr.into_iter().take(1024).count();
-        let mut arena = Default::default();
-        let lowered = to_expr_ir(term.expr, &mut ExprToIRContext::new(&mut arena, &schema))?;
-        let mut state = polars_expr::ExpressionConversionState::new(false);
-        let expr = polars_expr::create_physical_expr(&lowered, &mut arena, &schema.into(), &mut state)?;
-        Ok(Compiled { expr, stack_bytes })
-    }
-
-    /// The values and failures, as [`split`] gives them.
-    pub fn evaluate(&self, frame: &pl::DataFrame) -> PolarsResult<(Column, Option<Column>)> {
-        split(self.run(frame)?)
-    }
-
-    fn run(&self, frame: &pl::DataFrame) -> PolarsResult<Column> {
-        thread_local!(static STATE: polars_expr::state::ExecutionState = Default::default());
-        let evaluate = || STATE.with(|state| self.expr.evaluate(frame, state));
-        stacker::maybe_grow(self.stack_bytes, self.stack_bytes + (1 << 20), evaluate)
-    }
 }
